@@ -1,0 +1,1 @@
+"""Counts, prices and attributes what AI coding agents spend."""

@@ -1,0 +1,37 @@
+"""Exact money: whole numbers of a unit so small that no rate or multiplier needs rounding."""
+
+from decimal import Decimal
+from fractions import Fraction
+
+Money = int
+
+DIGITS = 30
+DOLLAR: Money = 10**DIGITS
+
+
+def from_dollars(dollars: Decimal | Fraction | str) -> Money:
+    amount = Fraction(dollars) * DOLLAR
+    if amount.denominator != 1:
+        raise ValueError(f"{dollars} has more than {DIGITS} decimals")
+    return amount.numerator
+
+
+def exact(amount: Money) -> str:
+    """The amount in dollars with every digit, as JSON and CSV carry it."""
+    dollars, fraction = divmod(abs(amount), DOLLAR)
+    return f"{'-' * (amount < 0)}{dollars}.{fraction:0{DIGITS}}".rstrip("0").rstrip(".")
+
+
+def rounded(amount: Money, decimals: int = 2) -> Decimal:
+    """The amount in dollars, with halves rounded away from zero."""
+    step: int = 10 ** (DIGITS - decimals)
+    steps = (abs(amount) + step // 2) // step
+    return Decimal(f"{-steps if amount < 0 else steps}e-{decimals}")
+
+
+def display(amount: Money) -> str:
+    """The amount for people to read. Spend too small to round to a cent never shows as zero."""
+    cents = rounded(abs(amount))
+    if amount > 0 and not cents:
+        return "<$0.01"
+    return f"{'-' * (amount < 0)}${cents:,}"

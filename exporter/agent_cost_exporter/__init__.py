@@ -1,0 +1,1 @@
+"""The daemon, its HTTP endpoints and the command line."""
