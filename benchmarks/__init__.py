@@ -1,0 +1,1 @@
+"""Times the product beside its peers, on generated histories."""

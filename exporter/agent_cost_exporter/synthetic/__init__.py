@@ -1,0 +1,1 @@
+"""Seeded, made-up histories in each agent's own format, for the demo and the benchmark."""
