@@ -71,7 +71,7 @@ class Rate(Priced, kw_only=True):
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.web_search is None and not self.rates:
+        if not self.rates:
             raise ValueError(f"it has no rate: give any of {', '.join(BUCKETS)}")
         if not self.model and self.rates.keys() != {"web_search"}:
             raise ValueError("`model` is missing")
@@ -154,7 +154,7 @@ class Reseller(Row, kw_only=True):
 
 
 def _several(names: str | tuple[str, ...]) -> tuple[str, ...]:
-    return (names,) if isinstance(names, str) else names
+    return (names,) if names and isinstance(names, str) else tuple(names)
 
 
 def _check(key: str, number: Decimal | None, decimals: int) -> None:

@@ -24,6 +24,13 @@ _KINDS: dict[str, type[Row]] = {
     "discount": Discount,
     "reseller": Reseller,
 }
+_PLAINER = {
+    "Object contains unknown field": "unknown key",
+    "Object missing required field": "missing key",
+    "Invalid RFC3339 encoded date": "expected a date as YYYY-MM-DD",
+    "Invalid decimal string": "expected a plain number, such as 1.25",
+    "Expected `array`, got `object`": "expected rows, headed with double brackets as in [[rate]]",
+}
 _EPOCH = date(1970, 1, 1)
 _T = TypeVar("_T")
 
@@ -125,6 +132,7 @@ def _convert(raw: object, shape: type[_T], label: str) -> _T:
     try:
         return msgspec.convert(raw, shape)
     except msgspec.ValidationError as error:
-        cause = str(error).replace("Object contains unknown field", "unknown key").replace("`$.", "`")
-        cause = cause.replace("Invalid RFC3339 encoded date", "expected a date as YYYY-MM-DD")
-        raise ValueError(f"{label}: {cause}") from error
+        cause, _, key = str(error).partition(" - at `$.")
+        for theirs, ours in _PLAINER.items():
+            cause = cause.replace(theirs, ours)
+        raise ValueError(f"{label}: `{key}: {cause}" if key else f"{label}: {cause}") from error

@@ -1,0 +1,170 @@
+import random
+from datetime import date
+
+import pytest
+
+from agent_cost import times
+from agent_cost.facts import Tariff
+from agent_cost.pricing import load_prices
+from agent_cost.pricing.book import MAX_REMEMBERED
+from agent_cost.pricing.sheet import midnight
+from tests.support.prices import ask, at, card
+
+UNPRICED = "- - - - - -"
+
+
+@pytest.mark.parametrize(
+    ("model", "when", "request_", "rates"),
+    [
+        ("claude-opus-5", "2026-10-12", {}, "5 25 0.5 6.25 10 10"),
+        ("claude-fable-5-1", "2026-10-12", {}, "10 50 0.25 12.5 20 10"),
+        ("claude-sonnet-5-5", "2026-10-06T23:59:59.999", {}, "2 10 0.2 2.5 4 10"),
+        ("claude-sonnet-5-5", "2026-10-07", {}, "2 10 0.1 2.5 4 10"),
+        ("claude-sonnet-4-5", "2026-01-15", {"prompt": 200_000}, "3 15 0.3 3.75 6 10"),
+        ("claude-sonnet-4-5", "2026-01-15", {"prompt": 200_001}, "6 22.5 0.6 7.5 12 10"),
+        ("claude-opus-4-6", "2026-03-12", {"prompt": 300_000}, "10 37.5 1 12.5 20 10"),
+        ("claude-opus-4-6", "2026-03-13", {"prompt": 300_000}, "5 25 0.5 6.25 10 10"),
+        ("claude-haiku-5-5", "2026-10-12", {"prompt": 100_001}, "0.5 2.5 0.05 0.625 1 10"),
+        ("claude-opus-4-6", "2026-04-02", {"speed": "fast"}, "30 150 3 37.5 60 10"),
+        ("claude-opus-5", "2026-10-12", {"speed": "fast", "region": "us"}, "11 55 1.1 13.75 22 10"),
+        ("claude-opus-5", "2026-10-12", {"tier": "batch"}, "2.5 12.5 0.25 3.125 5 10"),
+        ("claude-opus-5", "2026-10-12", {"provider": "anthropic"}, "5 25 0.5 6.25 10 10"),
+        ("gpt-5.5", "2026-10-12", {}, "5 30 0.5 5 - 10"),
+        ("gpt-5.5", "2026-10-12", {"tier": "priority"}, "12.5 75 1.25 12.5 - 10"),
+        ("gpt-5.6-sol", "2026-09-01", {"tier": "fast", "prompt": 272_001}, "16 60 1.6 20 - 10"),
+        ("gpt-5.4", "2026-09-01", {"tier": "flex"}, "1.25 7.5 0.13 1.25 - 10"),
+        ("gpt-5.4", "2026-09-01", {"tier": "flex", "prompt": 272_001}, "2.5 11.25 0.25 2.5 - 10"),
+        ("o4-mini", "2026-09-01", {"tier": "priority"}, "2 8 0.5 2 - 10"),
+        ("o4-mini", "2026-09-01", {"tier": "batch"}, "0.55 2.2 - - - 10"),
+        ("gpt-6.2-sol", "2027-02-28", {"tier": "ultrafast"}, "6 30 0.3 7.5 15 10"),
+        ("gpt-6.2-sol", "2027-03-01", {"tier": "ultrafast"}, "12 60 0.6 15 30 10"),
+        ("gemini-3.8-flash", "2026-12-31", {}, "0.75 3.75 0.075 - - -"),
+        ("gemini-3.8-flash", "2027-01-01", {}, "1.5 7.5 0.15 - - -"),
+        ("gemini-2.5-pro", "2025-09-01", {"prompt": 200_001}, "2.5 15 0.625 - - -"),
+        ("gemini-2.5-pro", "2026-09-01", {"tier": "batch", "prompt": 200_001}, "1.25 7.5 0.25 - - -"),
+        ("gemini-4-neon", "2027-01-12", {}, "3 15 0.15 - - -"),
+        ("gemini-4-neon", "2027-01-12", {"provider": "google-vertex"}, "3 15 0.15 3.75 - -"),
+    ],
+)
+def test_a_response_pays_the_rates_of_its_date_size_and_mode(book, model, when, request_, rates):
+    assert card(ask(book, model, when, **request_)) == rates
+
+
+@pytest.mark.parametrize(
+    ("model", "when", "request_", "reason"),
+    [
+        ("claude-opus-5-99", "2026-10-12", {}, "unknown model"),
+        ("gpt-5.3-codex-spark", "2026-10-12", {}, "unknown model"),
+        ("claude-opus-5", "2026-07-23", {}, "date"),
+        ("gemini-2.5-pro", "2026-12-01", {}, "date"),
+        ("claude-opus-4-6", "2026-06-29", {"speed": "fast"}, "mode fast"),
+        ("claude-opus-4-6", "2026-03-01", {"speed": "fast", "prompt": 200_001}, "prompt size"),
+        ("gpt-5.5", "2026-10-12", {"tier": "fast", "prompt": 272_001}, "prompt size"),
+        ("claude-opus-5", "2026-10-12", {"tier": "priority"}, "mode priority"),
+        ("claude-opus-5", "2026-10-12", {"speed": "fast", "tier": "batch"}, "mode fast+batch"),
+        ("claude-opus-5", "2026-10-12", {"region": "mars"}, "mode region-mars"),
+        ("us-gov.anthropic.claude-opus-5", "2026-10-12", {}, "mode us-gov-endpoint"),
+        ("gpt-6.3-astra", "2026-12-12", {"tier": "flex"}, "mode flex"),
+        ("claude-opus-5", "2026-10-12", {"provider": "openrouter"}, "provider openrouter"),
+        ("gpt-5.5", "2026-10-12", {"provider": "amazon-bedrock"}, "provider amazon-bedrock"),
+    ],
+)
+def test_what_no_row_covers_is_unpriced_and_says_why(book, model, when, request_, reason):
+    quote = ask(book, model, when, **request_)
+    assert card(quote) == UNPRICED
+    assert reason in quote.reason
+
+
+@pytest.mark.parametrize(
+    ("spelling", "model", "input_rate"),
+    [
+        ("claude-sonnet-4-5-20250929[1m]", "claude-sonnet-4-5", "3"),
+        ("claude-sonnet-4-5@20250929", "claude-sonnet-4-5", "3"),
+        ("claude-opus-5@default", "claude-opus-5", "5"),
+        ("global.anthropic.claude-sonnet-4-5-20250929-v1:0", "claude-sonnet-4-5", "3"),
+        ("eu.anthropic.claude-sonnet-4-5-20250929-v1:0", "claude-sonnet-4-5", "3.3"),
+        ("us.anthropic.claude-opus-4-6-v1[1m]", "claude-opus-4-6", "5.5"),
+        ("arn:aws:bedrock:us-east-1:1:inference-profile/us.anthropic.claude-opus-5", "claude-opus-5", "5.5"),
+        ("us.anthropic.claude-sonnet-4-20250514-v1:0", "claude-sonnet-4-20250514", "3"),
+        ("claude-mythos-5-1", "claude-fable-5-1", "10"),
+        ("gpt-5.6", "gpt-5.6-sol", "4"),
+        ("gemini-3.1-pro-preview-customtools", "gemini-3.1-pro-preview", "2"),
+    ],
+)
+def test_known_spellings_resolve_to_one_model(book, spelling, model, input_rate):
+    quote = ask(book, spelling)
+    assert (book.canonical(spelling), quote.model, card(quote).split()[0]) == (model, model, input_rate)
+
+
+@pytest.mark.parametrize(
+    "name",
+    ["claude-opus", "opus", "claude-opus-5-20990101", "claude-opus-5@20990101", "us.anthropic.claude-x", ""],
+)
+def test_a_near_name_is_not_a_match(book, name):
+    assert book.canonical(name) == name
+    assert card(ask(book, name)) == UNPRICED
+
+
+def test_strict_prices_withhold_only_the_buckets_that_rest_on_copies(book):
+    strict = load_prices(strict=True)
+    assert ask(book, "claude-opus-5-6", "2026-12-22").secondary == (False, False, True, True, True, False)
+    quote = ask(strict, "claude-opus-5-6", "2026-12-22")
+    assert card(quote) == "4 20 - - - 10"
+    assert "strict" in quote.reason
+    assert card(ask(strict, "claude-opus-5-5")) == "4 20 0.2 5 8 10"
+    assert card(ask(strict, "claude-opus-5-5", speed="fast")) == "- - - - - 10"
+
+
+def test_evidence_names_the_source_the_period_and_the_modifiers(book):
+    evidence = ask(book, "claude-opus-4-6", "2026-04-02", speed="fast").evidence
+    assert (evidence.sheet, evidence.verified) == ("anthropic", date(2026, 8, 20))
+    assert evidence.source.startswith("https://platform.claude.com/")
+    assert (evidence.start, evidence.until) == (date(2026, 3, 13), date(2026, 6, 29))
+    assert evidence.modifiers == ("fast x6",)
+    assert len({evidence, ask(book, "claude-opus-4-6", "2026-06-01", speed="fast").evidence}) == 1
+
+
+def test_every_shipped_row_cites_a_source_no_newer_than_its_sheets_check(book):
+    assert [sheet.name for sheet in book.sheets] == ["anthropic", "google", "openai"]
+    for sheet in book.sheets:
+        assert {row.source for row in sheet.rows.values()} == set(sheet.sources)
+        assert all(source.verified <= sheet.checked for source in sheet.sources.values())
+
+
+def test_a_sheet_is_stale_ninety_days_after_its_check(book):
+    sheet = book.sheets[0]
+    limit = midnight(sheet.checked) + 90 * times.DAY
+    assert (sheet.stale(limit - 1), sheet.stale(limit), sheet.age(0)) == (False, True, 0)
+
+
+def test_models_lists_those_on_sale_at_the_time(book):
+    models = book.models(["anthropic"], at("2026-10-01"))
+    assert "claude-sonnet-5-5" in models
+    assert not {"claude-haiku-5-5", "gpt-5.5", "claude-mythos-5"} & set(models)
+
+
+def test_every_quote_lies_in_its_evidence_and_strict_never_changes_a_rate(book):
+    chance, strict = random.Random(1), load_prices(strict=True)
+    models = book.models(book.vendors(), at("2026-11-30"))
+    priced = 0
+    for _ in range(2000):
+        tariff = Tariff(chance.choice(models), tier=chance.choice(["", "", "fast", "batch"]))
+        time = chance.choice(book.changes) - chance.randrange(2)
+        size = chance.choice(book.thresholds) + chance.randrange(2)
+        quote = book.quote(tariff, time, size)
+        kept = tuple(None if copy else rate for rate, copy in zip(quote.rates, quote.secondary, strict=True))
+        assert strict.quote(tariff, time, size).rates == kept
+        assert bool(quote.reason) == (None in quote.rates)
+        assert (quote.evidence.start or date.min) <= times.moment(time).date()
+        assert times.moment(time).date() < (quote.evidence.until or date.max)
+        priced += any(quote.rates)
+    assert priced > 500
+
+
+def test_remembered_quotes_are_bounded():
+    book, first = load_prices(), Tariff("model-0")
+    quote = book.quote(first, 0, 0)
+    assert book.quote(first, 1, 1) is quote
+    for number in range(1, MAX_REMEMBERED + 1):
+        book.quote(Tariff(f"model-{number}"), 0, 0)
+    assert book.quote(first, 0, 0) is not quote
