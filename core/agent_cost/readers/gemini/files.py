@@ -1,0 +1,46 @@
+"""Reads a chat in either of its forms: a log that is appended to, or an older document."""
+
+import os
+from io import BytesIO
+from pathlib import PurePath
+
+from msgspec import msgpack
+
+from agent_cost.batch import Batch
+from agent_cost.facts import MAX_NAME, Cursor
+from agent_cost.readers.gemini.chat import Chat, State
+from agent_cost.readers.gemini.records import FORMAT
+from agent_cost.readonly.files import open_file, read_document, stamp
+from agent_cost.tail import MAX_LINE, Lines, Tail
+
+_saved_state = msgpack.Decoder(State).decode
+
+
+def read_chat(path: str, source: str, cursor: Cursor, batch: Batch) -> Cursor:
+    place = PurePath(path)
+    name, folder = (text.encode(errors="replace").decode() for text in (place.stem, place.parent.name))
+    # A subagent's chat is in a folder named after its session.
+    state, chats = (
+        (State(name), place.parent) if folder == "chats" else (State(folder, name), place.parents[1])
+    )
+    cwd = _project_root(chats.parent)
+    if place.suffix == ".json":
+        status = os.stat(path)
+        batch.files[-1].restarted = bool(cursor.offset)
+        # As one line, a document is a record like any other.
+        lines = Lines(BytesIO(read_document(path, MAX_LINE).replace(b"\n", b" ") + b"\n"), FORMAT, batch)
+        Chat(lines, state, source, cwd, batch).read(lines.records())
+        return Cursor(stamp(status), status.st_size, status.st_size)
+    with open_file(path) as file:
+        tail = Tail(file, FORMAT, batch, cursor)
+        state = _saved_state(tail.state) if tail.state else state
+        Chat(tail, state, source, cwd, batch).read(tail)
+        return tail.cursor(msgpack.encode(state))
+
+
+def _project_root(project: PurePath) -> str:
+    """Older clients name the project's folder by a hash, and do not say where the project is."""
+    try:
+        return read_document(str(project / ".project_root"), MAX_NAME).decode("utf-8-sig", "replace").strip()
+    except OSError:
+        return ""
