@@ -7,10 +7,10 @@ from pathlib import Path
 import click
 import msgspec
 
-from agent_cost.times import instant
+from agent_cost.times import DAY, instant
 from agent_cost_exporter.synthetic.history import History
 from agent_cost_exporter.synthetic.home import Home, Truth
-from agent_cost_exporter.synthetic.session import AGENTS, MEAN_RESPONSES
+from agent_cost_exporter.synthetic.session import AGENTS, MEAN_RESPONSES, Activity, Script, Session
 
 START = instant(datetime(2026, 9, 1, tzinfo=UTC))
 DAYS = 90
@@ -20,12 +20,36 @@ def truth_path(home: Path) -> Path:
     return home.with_name(f"{home.name}.truth.json")
 
 
+def _usual(history: History, agent: str, responses: int) -> Activity:
+    return history.working_days(agent, max(3, responses / MEAN_RESPONSES / DAYS))
+
+
+def _one_session(history: History, agent: str, responses: int) -> Activity:
+    return Session(history.home, agent, history.repositories[0], START, breaks=False).run(turns=responses)
+
+
+def _many_sessions(history: History, agent: str, responses: int) -> Activity:
+    for number in range(responses):
+        time = START + number * DAYS * DAY // responses
+        yield time
+        Script(history.home, agent, history.home.random.choice(history.repositories), time).answer(time)
+
+
+SHAPES = {"usual": _usual, "one-session": _one_session, "many-sessions": _many_sessions}
+
+
 def generate(
-    agent: str, path: Path, responses: int, seed: int = 0, projects: int = 12, lean: bool = False
+    agent: str,
+    path: Path,
+    responses: int,
+    seed: int = 0,
+    projects: int = 12,
+    lean: bool = False,
+    shape: str = "usual",
 ) -> Truth:
     home = Home(path, seed, lean)
     history = History(home, START, projects)
-    history.add(history.working_days(agent, max(3, responses / MEAN_RESPONSES / DAYS)))
+    history.add(SHAPES[shape](history, agent, responses))
     while home.truth.responses < responses:
         history.step()
     home.close()
@@ -38,18 +62,18 @@ def generate(
 
 @click.command(help=__doc__, context_settings={"show_default": True})
 @click.argument("agent", type=click.Choice(list(AGENTS)))
-@click.argument("folder", type=click.Path(file_okay=False, resolve_path=True, path_type=Path))
+@click.argument("path", type=click.Path(file_okay=False, resolve_path=True, path_type=Path))
 @click.option("--responses", type=click.IntRange(min=1), default=80_000)
 @click.option("--seed", default=0)
 @click.option("--projects", type=click.IntRange(min=1), default=12)
 @click.option("--lean", is_flag=True, help="Leave out the text and tool calls that bear on no figure.")
-def main(agent: str, folder: Path, responses: int, seed: int, projects: int, lean: bool) -> None:
-    if folder.exists() and any(folder.iterdir()):
-        raise click.UsageError(f"{folder} is not empty")
-    truth = generate(agent, folder, responses, seed, projects, lean)
-    click.echo(
-        f"{truth.responses:,} responses, {truth.tokens:,} tokens and {truth.commits:,} commits in {folder}"
-    )
+@click.option("--shape", type=click.Choice(list(SHAPES)), default="usual")
+def main(agent: str, path: Path, **options) -> None:
+    if path.exists() and any(path.iterdir()):
+        raise click.UsageError(f"{path} is not empty")
+    truth = generate(agent, path, **options)
+    summary = f"{truth.responses:,} responses, {truth.tokens:,} tokens and {truth.commits:,} commits"
+    click.echo(f"{summary} in {path}", err=True)
 
 
 if __name__ == "__main__":

@@ -31,6 +31,20 @@ _COMMANDS = ("pytest -q", "git status --short", "git diff", "git log --oneline -
 _LONGEST_OUTPUT = 500_000  # Written twice, this gives the longest line seen in real transcripts.
 
 
+class Script:
+    """A session with no tools or pauses, as a script runs one, which answers when it is told to."""
+
+    def __init__(self, home: Home, agent: str, repository: Repository, start: int) -> None:
+        writer, bucket, _ = AGENTS[agent]
+        self._text = home.text
+        self._transcript = writer(home, Thread(repository, start))
+        self._context = Context(home.text, lineup(agent, start).usual, bucket)
+
+    def answer(self, time: int) -> None:
+        self._transcript.prompt(time, self._text.prose(100))
+        self._transcript.reply(Reply(self._context.call(time), time, time, text=self._text.prose(400)))
+
+
 class Session:
     def __init__(
         self, home: Home, agent: str, repository: Repository, start: int, breaks: bool = True
@@ -43,20 +57,20 @@ class Session:
         number = 100 + start // (36 * HOUR) % 800 + self._random.randrange(3)
         self._task = f"{repository.path.name.split('-')[0].upper()}-{number}"
 
-    def run(self) -> Activity:
+    def run(self, turns: int | None = None) -> Activity:
         yield self.now
         writer, bucket, _ = AGENTS[self._agent]
         on_branch = self._chance(0.2)
         self._repository.switch(self.now, f"feature/{self._task}" if on_branch else MAIN)
         transcript = writer(self._home, Thread(self._repository, self.now))
         context = Context(self._text, self._models.pick(self._random), bucket)
-        yield from self._converse(transcript, context)
+        yield from self._converse(transcript, context, turns)
         if self._chance(0.04):
             yield self._after(60)
             yield from self._converse(transcript.fork(Thread(self._repository, self.now)), context)
 
-    def _converse(self, transcript: Transcript, context: Context) -> Activity:
-        for _ in range(self._text.size(8)):
+    def _converse(self, transcript: Transcript, context: Context, turns: int | None = None) -> Activity:
+        for _ in range(turns or self._text.size(8)):
             commits = self._chance(0.62)
             by_agent = commits and self._chance(0.8)
             yield from self._turn(transcript, context, self._text.size(8), main=True, commits=by_agent)
