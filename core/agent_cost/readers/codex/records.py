@@ -162,7 +162,11 @@ FORMAT = Format(
         b'"thread_settings"',
         b'"compacted"',
         b'"session_meta"',
-        b"commit",
+        # The word "commit" alone is common in source code and prose.
+        b"git commit",
+        b"git -",
+        b".exe commit",
+        b'"commit',
     ),
     opener='{"timestamp"',
 )

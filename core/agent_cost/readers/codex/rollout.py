@@ -5,11 +5,11 @@ from collections.abc import Callable, Iterable
 from msgspec import DecodeError, Struct, ValidationError, field
 
 from agent_cost.batch import Batch
-from agent_cost.facts import COMPACTION, UNKNOWN_FORMAT, Boundary, RateLimit, Response, Stream, Tariff
+from agent_cost.facts import COMPACTION, UNKNOWN_FORMAT, Boundary, Response, Stream, Tariff
 from agent_cost.merging import witness
 from agent_cost.readers.codex import NAME, records
 from agent_cost.readers.codex.commits import Commits
-from agent_cost.readers.codex.limits import windows
+from agent_cost.readers.codex.limits import Limits
 from agent_cost.readers.codex.records import NULL, Compacted, Event, Line, TokenInfo, Usage, UsageRecord
 from agent_cost.readers.codex.thread import Thread, subagent_of
 from agent_cost.tail import Lines, without_content
@@ -45,7 +45,7 @@ class Rollout:
         self._lines, self._state, self._source, self._batch = lines, state, source, batch
         self._stream: int | None = None
         self._tariffs: dict[str, int] = {}
-        self._limits: dict[tuple[str, int], RateLimit] = {}
+        self._limits = Limits()
 
     def read(self, lines: Iterable[Line]) -> None:
         state = self._state
@@ -69,7 +69,7 @@ class Rollout:
             if not state.headed:
                 state.headed = True
                 self._await_unmarked()
-        self._batch.rate_limits += self._limits.values()
+        self._limits.add_newest(self._batch)
 
     def _session_meta(self, line: Line) -> None:
         state, meta = self._state, records.session_meta(line.payload)
@@ -167,8 +167,7 @@ class Rollout:
             state.metered = True
             self._batch.add(self._response(key, line.time, last, state.model))
         if event.rate_limits != NULL:
-            for limit in windows(records.rate_limits(event.rate_limits), line.time):
-                self._limits[limit.name, limit.window_minutes] = limit
+            self._limits.see(event.rate_limits, line)
 
     def _is_new(self, info: TokenInfo, previous: TokenInfo | None) -> bool:
         """Whether a `token_count` shows a response, and not a repeat or a filler."""
