@@ -1,0 +1,159 @@
+"""Reads the database: `message` and `part` from release 1.2, and the tables that version 2 adds."""
+
+import re
+from functools import cache, partial
+
+from msgspec import Struct, field, msgpack
+
+from agent_cost.batch import Batch
+from agent_cost.facts import MAX_NAME, REJECTED, UNKNOWN_FORMAT, Cursor
+from agent_cost.readers.opencode.changes import MAX_OPEN, Changes, Progress, Table
+from agent_cost.readers.opencode.counting import SHELL_TOOLS, Facts
+from agent_cost.readers.opencode.records import (
+    MAX_RECORD,
+    MESSAGE,
+    PART,
+    PARTS,
+    RecordError,
+    Session,
+    Times,
+    decoded,
+)
+from agent_cost.readers.opencode.sessions import Lineage, lineage
+from agent_cost.readonly.databases import Database, read_database
+from agent_cost.readonly.files import look
+
+_MESSAGE_COLUMNS = {"id", "session_id", "time_updated", "data"}
+_PART_COLUMNS = {"message_id", "session_id", "time_created", "time_updated", "data"}
+_SESSION_COLUMNS = {"id", "parent_id", "directory", "version", "time_created"}
+# The only tables that can be queried. Others in the same file hold credentials.
+_COLUMNS = {
+    "message": _MESSAGE_COLUMNS,
+    "part": _PART_COLUMNS,
+    "session": _SESSION_COLUMNS,
+    "session_message": _MESSAGE_COLUMNS | {"type"},
+    "session_part": _PART_COLUMNS,
+    "session_v2": _SESSION_COLUMNS,
+}
+_NEWER_TABLE = re.compile(r"(session|message|session_message)_v\d{1,3}")
+_RECENT_MESSAGES = 2000
+
+
+class _State(Struct, array_like=True):
+    schema_version: int = -1
+    tables: dict[str, Progress] = field(default_factory=dict)
+
+
+class _Fetched(Struct):
+    schema_version: int
+    surprises: list[str]
+    tables: dict[str, Changes]
+    sessions: dict[bytes, Lineage]
+
+
+def read_tables(path: str, source: str, cursor: Cursor, batch: Batch) -> Cursor:
+    stamp, size = look(path)
+    state = msgpack.decode(cursor.state, type=_State) if cursor.state else _State()
+    fetched = read_database(path, _COLUMNS, partial(_fetch, state))
+    if fetched.schema_version != state.schema_version:
+        batch.files[-1].restarted = bool(cursor.state)
+        for surprise in fetched.surprises:
+            batch.problem(UNKNOWN_FORMAT, surprise)
+    facts = Facts(source, batch)
+    for name, found in fetched.tables.items():
+        _count(name, found, fetched.sessions, facts, batch)
+    state = _State(fetched.schema_version, {name: found.progress for name, found in fetched.tables.items()})
+    left = max((found.left for found in fetched.tables.values()), default=0)
+    return Cursor(stamp, size - int(size * left), size, state=msgpack.encode(state), more=left > 0)
+
+
+def _fetch(state: _State, db: Database) -> _Fetched:
+    usable = {name for name, columns in db.columns.items() if columns >= _COLUMNS[name]}
+    # A migration can rewrite any row.
+    known = state.tables if state.schema_version == db.schema_version else {}
+    tables = {table.name: table.changes(known.get(table.name, Progress())) for table in _tables(db, usable)}
+    find = cache(partial(_session, db, [name for name in ("session_v2", "session") if name in usable]))
+    ids = {row[3] for found in tables.values() for row in found.rows}
+    sessions = {raw: lineage(_text(raw), find) for raw in ids}
+    return _Fetched(db.schema_version, _surprises(db, usable), tables, sessions)
+
+
+def _tables(db: Database, usable: set[str]) -> list[Table]:
+    """Each row has a session, a type or None, a message, and a part or None."""
+    session = "CAST(session_id AS BLOB)"
+    data = f"iif(octet_length(data) <= {MAX_RECORD}, CAST(data AS BLOB), NULL)"
+    shell = " OR ".join(f"data GLOB '*\"{tool}\"*'" for tool in SHELL_TOOLS)
+    # A call's command is not there yet while it is pending.
+    pending = "octet_length(data) < 1000 AND (data GLOB '*pending\"*' OR data GLOB '*streaming\"*')"
+    commit = f"(data GLOB '*git*commit*' OR {pending}) AND ({shell})"
+    # Version 2 imports the old messages under the same ids, less their totals, and keeps the originals.
+    own = "NOT EXISTS (SELECT 1 FROM message WHERE id = session_message.id)" if "message" in usable else "1"
+    billable = f"type NOT IN ('user', 'system', 'synthetic') AND {own}"
+    tables = []
+    for messages, parts, kind, wanted in (
+        ("message", "part", "NULL", "1"),
+        ("session_message", "session_part", "CAST(type AS BLOB)", billable),
+    ):
+        if messages in usable:
+            tables.append(
+                Table(db, messages, "id", f"{session}, {kind}, {data}, NULL", wanted, _RECENT_MESSAGES)
+            )
+            if parts in usable:
+                message = f"(SELECT {data} FROM {messages} WHERE id = message_id)"
+                tables.append(
+                    Table(
+                        parts, "message_id || time_created", f"{session}, NULL, {message}, {data}", commit, 0
+                    )
+                )
+    return tables
+
+
+def _surprises(db: Database, usable: set[str]) -> list[str]:
+    found = [
+        f"the table {name} lacks the columns {', '.join(sorted(_COLUMNS[name] - columns))}"
+        for name, columns in sorted(db.columns.items())
+        if name not in usable
+    ]
+    found += [
+        f"the table {name} is from a newer OpenCode"
+        for name in sorted(db.tables - usable)
+        if name not in _COLUMNS and _NEWER_TABLE.fullmatch(name)
+    ]
+    if db.tables and not db.tables & {"message", "session_message"}:
+        found.append("no table of messages")
+    return found
+
+
+def _session(db: Database, tables: list[str], session_id: str) -> Session | None:
+    texts = ", ".join(f"CAST({name} AS BLOB)" for name in ("parent_id", "directory", "version"))
+    for table in tables:
+        query = f"SELECT CAST(time_created AS INTEGER), {texts} FROM {table} WHERE id = :id"
+        for created, *fields in db.rows(query, {"id": session_id}):
+            return Session(Times(created or 0), *map(_text, fields))
+    return None
+
+
+def _text(raw: bytes | None) -> str:
+    return (raw or b"")[:MAX_NAME].decode(errors="replace")
+
+
+def _count(name: str, found: Changes, sessions: dict[bytes, Lineage], facts: Facts, batch: Batch) -> None:
+    unfinished = found.progress.open
+    for rowid, updated, size, session_id, kind, data, part in found.rows:
+        session = sessions[session_id]
+        key: str | None = unfinished.pop(rowid)[2] if rowid in unfinished else ""
+        try:
+            message = decoded(MESSAGE, data)
+            if part is not None:
+                key = "" if facts.add_part(decoded(PART, part), message, session) else None
+            else:
+                key = facts.add_message(_text(kind) if kind else message.role, message, session, key or "")
+                if message.content and b"commit" in data:
+                    for inline in decoded(PARTS, message.content):
+                        facts.add_part(inline, message, session)
+        except RecordError as reason:
+            batch.problem(REJECTED, f"row {rowid} of {name}: {reason}")
+        else:
+            if key is not None:
+                unfinished[rowid] = updated, size, key
+    found.progress.open = dict(sorted(unfinished.items())[-MAX_OPEN:])
