@@ -114,6 +114,7 @@ def test_overlays_with_one_file_name_keep_distinct_names(tmp_path):
         ('discount = [{ multiplier = 0.9, vendor = "Anthropic" }]', "one of anthropic, google, openai"),
         ('discount = [{ multiplier = 0.9, model = "opus" }]', "discount 1 (opus): 'opus' has no rate"),
         ('rate = [{ model = "gpt-5.6", input = 1 }]', "is a spelling of 'gpt-5.6-sol'"),
+        ('rate = [{ model = "GPT-5 ", input = 1 }]', "is a spelling of 'gpt-5'"),
         ('rate = [{ model = "gpt-5", vendor = "google", input = 1 }]', "is not a model of 'google'"),
         ('reseller = [{ vendor = "openai" }]', "reseller 1: `provider` is missing"),
         ('[aliases]\nfast = "nothing"', "alias 'fast': no sheet has a rate for 'nothing'"),

@@ -55,8 +55,12 @@ class Names:
         for row in sheet.rows.values():
             if isinstance(row, Rate):
                 for model in row.models:
-                    if model not in self.vendors and not self.resolve(model):
+                    if not self._meant(model):
                         self.vendors[model] = row.vendor
+
+    def _meant(self, name: str) -> Spelling | None:
+        """A known name with a slip in its case or spacing is not taken for a new model."""
+        return self.resolve(name) or self.resolve(name.strip().lower())
 
     def _check(self, sheet: Sheet) -> None:
         """A row that could never apply is a slip that would leave the user's figures silently wrong."""
@@ -66,7 +70,7 @@ class Names:
                 raise sheet.refusal(label, f"`vendor` must be one of {', '.join(sorted(vendors - {''}))}")
             for model in row.models:
                 if model not in self.vendors:
-                    known = self.resolve(model)
+                    known = self._meant(model)
                     cause = f"is a spelling of {known.model!r}; write that" if known else "has no rate"
                     raise sheet.refusal(label, f"{model!r} {cause}")
                 if row.vendor and row.vendor != self.vendors[model]:
