@@ -10,7 +10,7 @@ from agent_cost.facts import Cursor
 NAME = "codex"
 VENDORS = ("openai",)
 FOLDERS = {"sessions": True, "archived_sessions": True}
-SIGNS = ("sessions/*/*/*/rollout-*", "sessions/rollout-*", "archived_sessions")
+SIGNS = ("sessions/*/*/*/rollout-*", "*/*/*/rollout-*", "rollout-*.jsonl*", "archived_sessions")
 
 
 def roots(home: Path, env: Mapping[str, str]) -> list[Path]:

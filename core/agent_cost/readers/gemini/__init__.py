@@ -9,7 +9,7 @@ from agent_cost.facts import Cursor
 NAME = "gemini"
 VENDORS = ("google",)
 FOLDERS = {"tmp": True}
-SIGNS = ("tmp/*/chats",)
+SIGNS = ("tmp/*/chats", "*/chats/session-*", "chats/session-*", "session-*.json*")
 
 
 def roots(home: Path, env: Mapping[str, str]) -> list[Path]:
@@ -19,7 +19,15 @@ def roots(home: Path, env: Mapping[str, str]) -> list[Path]:
 
 
 def wants(path: str) -> bool:
-    return path.endswith((".jsonl", ".json")) and "chats" in PurePath(path).parts[-3:-1]
+    if not path.endswith((".jsonl", ".json")):
+        return False
+    place = PurePath(path)
+    return place.name.startswith("session-") or is_subagent(place) or place.match("chats/*.jsonl")
+
+
+def is_subagent(place: PurePath) -> bool:
+    """A subagent's chat is in a folder named after its session."""
+    return place.parent.parent.name == "chats" and not place.name.startswith("session-")
 
 
 def read(path: str, source: str, cursor: Cursor, batch: Batch) -> Cursor:

@@ -117,15 +117,15 @@ class Chat:
 
     def _summary(self, message: Record) -> None:
         """Compression restarts the history with its summary, as if the user had sent it."""
-        if message.id and b"</state_snapshot>" in bytes(message.content):
-            text = "".join(part.text or "" for part in _parts(records.content(message.content)))
+        if message.id and "</state_snapshot>" in (content := _text(message.content)):
+            text = "".join(part.text or "" for part in _parts(records.content(content)))
             if text.rstrip("`\n ").endswith("</state_snapshot>"):
                 key, time = f"{NAME}:{message.id}", _time(message.timestamp)
                 self._batch.boundaries.append(Boundary(key, self._stream, time, claim=self._claim))
 
     def _tool_calls(self, message: Record) -> None:
-        calls = bytes(message.tool_calls)
-        if b"commit" not in calls and b'"agentId"' not in calls:
+        calls = _text(message.tool_calls)
+        if "commit" not in calls and '"agentId"' not in calls:
             return
         state = self._state
         for call in records.tool_calls(calls):
@@ -161,6 +161,10 @@ def _time(moment: datetime | None) -> int:
     if moment and EARLIEST <= (time := instant(moment)) < LATEST:
         return time
     raise ValueError("no timestamp in the years 2000 to 2199")
+
+
+def _text(raw: Raw) -> str:
+    return str(raw, "utf-8", "replace")
 
 
 def _parts(content: str | Part | list[Part | str] | None) -> list[Part]:

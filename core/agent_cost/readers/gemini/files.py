@@ -8,6 +8,7 @@ from msgspec import msgpack
 
 from agent_cost.batch import Batch
 from agent_cost.facts import MAX_NAME, Cursor
+from agent_cost.readers.gemini import is_subagent
 from agent_cost.readers.gemini.chat import Chat, State
 from agent_cost.readers.gemini.records import FORMAT
 from agent_cost.readonly.files import open_file, read_document, stamp
@@ -19,10 +20,8 @@ _saved_state = msgpack.Decoder(State).decode
 def read_chat(path: str, source: str, cursor: Cursor, batch: Batch) -> Cursor:
     place = PurePath(path)
     name, folder = (text.encode(errors="replace").decode() for text in (place.stem, place.parent.name))
-    # A subagent's chat is in a folder named after its session.
-    state, chats = (
-        (State(name), place.parent) if folder == "chats" else (State(folder, name), place.parents[1])
-    )
+    state = State(folder, name) if is_subagent(place) else State(name)
+    chats = place.parent.parent if state.subagent else place.parent
     cwd = _project_root(chats.parent)
     if place.suffix == ".json":
         status = os.stat(path)
