@@ -95,16 +95,11 @@ def _tables(db: Database, usable: set[str]) -> list[Table]:
         ("session_message", "session_part", "CAST(type AS BLOB)", billable),
     ):
         if messages in usable:
-            tables.append(
-                Table(db, messages, "id", f"{session}, {kind}, {data}, NULL", wanted, _RECENT_MESSAGES)
-            )
-            if parts in usable:
-                message = f"(SELECT {data} FROM {messages} WHERE id = message_id)"
-                tables.append(
-                    Table(
-                        parts, "message_id || time_created", f"{session}, NULL, {message}, {data}", commit, 0
-                    )
-                )
+            columns = f"{session}, {kind}, {data}, NULL"
+            tables.append(Table(db, messages, "id", columns, wanted, _RECENT_MESSAGES))
+        if {messages, parts} <= usable:
+            columns = f"{session}, NULL, (SELECT {data} FROM {messages} WHERE id = message_id), {data}"
+            tables.append(Table(db, parts, "message_id || time_created", columns, commit))
     return tables
 
 
