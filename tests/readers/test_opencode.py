@@ -259,6 +259,16 @@ def test_a_commit_is_followed_from_pending_to_done_and_its_fork_copy_ignored(sto
     assert ask(CALLS) == [COMMIT]
 
 
+@pytest.mark.parametrize(
+    "command",
+    ["git commit", "git  commit", "git\tcommit", "git \ncommit", "git.exe commit", "git -C x commit"],
+)
+def test_every_spelling_of_a_commit_is_found(store, ask, command):
+    store.part("p1", "m1", "main", bash("completed", command))
+    store.message("m1", "main", reply(1))
+    assert len(ask(CALLS)) == 1
+
+
 def test_a_failed_commit_is_marked_and_talk_of_commits_is_none(store, ask):
     store.part("p1", "m1", "main", committed(output="hook refused", code=1))
     store.part(
@@ -356,7 +366,7 @@ def test_a_large_import_comes_in_bounded_steps(root, db, monkeypatch, limit):
 @pytest.mark.parametrize("seed", range(8))
 def test_any_history_ends_at_the_true_spend_whenever_it_was_read(db, ask, monkeypatch, seed):
     monkeypatch.setattr(changes, "ROWS_PER_READ", 4)
-    monkeypatch.setattr(tables, "_RECENT_MESSAGES", 0)
+    monkeypatch.setattr(tables, "_RECENT_ROWS", 0)
     random, truth, streaming, stored = Random(seed), {}, {}, {}
     db.session("main")
     for step in range(1, 70):

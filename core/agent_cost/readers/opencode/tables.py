@@ -36,7 +36,7 @@ _COLUMNS = {
     "session_v2": _SESSION_COLUMNS,
 }
 _NEWER_TABLE = re.compile(r"(session|message|session_message)_v\d{1,3}")
-_RECENT_MESSAGES = 2000
+_RECENT_ROWS = 2000
 
 
 class _State(Struct, array_like=True):
@@ -82,10 +82,6 @@ def _tables(db: Database, usable: set[str]) -> list[Table]:
     """Each row has a session, a type or None, a message, and a part or None."""
     session = "CAST(session_id AS BLOB)"
     data = f"iif(octet_length(data) <= {MAX_RECORD}, CAST(data AS BLOB), NULL)"
-    shell = " OR ".join(f"data GLOB '*\"{tool}\"*'" for tool in SHELL_TOOLS)
-    # A call's command is not there yet while it is pending.
-    pending = "octet_length(data) < 1000 AND (data GLOB '*pending\"*' OR data GLOB '*streaming\"*')"
-    commit = f"(data GLOB '*git*commit*' OR {pending}) AND ({shell})"
     # Version 2 imports the old messages under the same ids, less their totals, and keeps the originals.
     own = "NOT EXISTS (SELECT 1 FROM message WHERE id = session_message.id)" if "message" in usable else "1"
     billable = f"type NOT IN ('user', 'system', 'synthetic') AND {own}"
@@ -96,11 +92,25 @@ def _tables(db: Database, usable: set[str]) -> list[Table]:
     ):
         if messages in usable:
             columns = f"{session}, {kind}, {data}, NULL"
-            tables.append(Table(db, messages, "id", columns, wanted, _RECENT_MESSAGES))
+            tables.append(Table(db, messages, "id", columns, wanted, _RECENT_ROWS))
         if {messages, parts} <= usable:
             columns = f"{session}, NULL, (SELECT {data} FROM {messages} WHERE id = message_id), {data}"
-            tables.append(Table(db, parts, "message_id || time_created", columns, commit))
+            tables.append(Table(db, parts, "message_id || time_created", columns, _may_commit(parts)))
     return tables
+
+
+def _may_commit(parts: str) -> str:
+    """Parts are most of the file, so SQLite sifts them in one pass, for a superset of the commits."""
+    # `git`, then an option, `commit`, `.exe` or more white space, which JSON may have escaped.
+    commit = r"data GLOB '*git[ .\][-ce \trn]*mmit*'"
+    # A call has no command yet while it is pending, and only a recent one will get it.
+    recent = f"rowid > (SELECT max(rowid) - {_RECENT_ROWS} FROM {parts})"
+    pending = f"{recent} AND ({_quotes('pending', 'streaming')})"
+    return f"({commit} OR {pending}) AND ({_quotes(*SHELL_TOOLS)})"
+
+
+def _quotes(*words: str) -> str:
+    return " OR ".join(f"""data GLOB '*"{word}"*'""" for word in words)
 
 
 def _surprises(db: Database, usable: set[str]) -> list[str]:
