@@ -1,0 +1,90 @@
+"""The generated histories, and the demo that serves one."""
+
+import json
+import os
+import subprocess
+import sys
+from collections import Counter
+from datetime import UTC, datetime
+
+import pytest
+
+from agent_cost.times import HOUR, instant
+from agent_cost_exporter.synthetic.demo import past_month
+from benchmarks.generate import generate
+
+NOW = instant(datetime(2026, 10, 14, 15, tzinfo=UTC))
+AGENT_COST = [sys.executable, "-m", "agent_cost_exporter"]
+
+
+def environment(home):
+    return {"HOME": str(home), "PATH": os.environ["PATH"]}
+
+
+def ask(home, *arguments):
+    command = [*AGENT_COST, *arguments, "--format=json"]
+    return json.loads(subprocess.check_output(command, env=environment(home)))
+
+
+def assert_counts_the_truth(home, truth):
+    report = ask(home, "report", "--by=bucket")
+    expected = sum(map(Counter, truth.by_model.values()), Counter())
+    assert {row["bucket"]: row["tokens"] for row in report["rows"]} == expected
+    assert report["total"]["unpriced_tokens"] == 0
+
+
+@pytest.mark.parametrize("agent", ["claude", "codex", "gemini", "opencode"])
+def test_the_product_counts_exactly_what_was_generated(tmp_path, agent):
+    truth = generate(agent, tmp_path / "home", 1500, seed=3, projects=2)
+    assert_counts_the_truth(tmp_path / "home", truth)
+
+
+def test_one_seed_gives_one_history(tmp_path):
+    first, again, other = (
+        generate("claude", tmp_path / name, 200, seed, projects=1)
+        for name, seed in zip("abc", (1, 1, 2), strict=True)
+    )
+    assert first == again != other
+
+
+def test_claude_transcripts_have_the_shape_measured_in_real_ones(tmp_path):
+    generate("claude", tmp_path / "home", 3000, projects=1)
+    lines = [line for path in tmp_path.rglob("*.jsonl") for line in path.read_bytes().splitlines()]
+    assistant = [line for line in lines if json.loads(line)["type"] == "assistant"]
+    size = sum(map(len, lines))
+    assert size / 3000 == pytest.approx(12_000, rel=0.15)
+    assert len(assistant) / 3000 == pytest.approx(1.9, rel=0.1)
+    assert sum(map(len, assistant)) / size == pytest.approx(0.31, rel=0.1)
+
+
+@pytest.fixture(scope="module")
+def month(tmp_path_factory):
+    history = past_month(tmp_path_factory.mktemp("month"), NOW)
+    yield history
+    history.home.close()
+
+
+def test_the_demo_month_has_every_agent_with_projects_tasks_and_subagents(month):
+    rows = ask(month.home.path, "report", "--by=agent,project,task,subagent")["rows"]
+    assert {row["agent"] for row in rows} == {"claude", "codex", "gemini", "opencode"}
+    assert {row["project"] for row in rows} >= {repository.path.name for repository in month.repositories}
+    assert len({row["task"] for row in rows}) > 10
+    assert len({row["subagent"] for row in rows}) > 10
+    assert ask(month.home.path, "authorship")["total"]["scored_commits"] > 10
+
+
+def test_the_demo_month_stays_exact_as_it_goes_on(month):
+    assert_counts_the_truth(month.home.path, month.home.truth)
+    responses, commits = month.home.truth.responses, month.home.truth.commits
+    month.run_until(NOW + HOUR)
+    assert month.home.truth.responses > responses
+    assert month.home.truth.commits > commits
+    assert_counts_the_truth(month.home.path, month.home.truth)
+
+
+def test_git_accepts_the_generated_repositories_and_their_reflogs(month):
+    for repository in month.repositories:
+        git = ["git", "-C", repository.cwd]
+        subprocess.run([*git, "fsck", "--strict"], check=True, capture_output=True)
+        reflog = subprocess.check_output([*git, "reflog", "--format=%H", "--grep-reflog=^commit"], text=True)
+        assert reflog.split() == subprocess.check_output([*git, "rev-list", "HEAD"], text=True).split()
