@@ -95,17 +95,17 @@ def _tables(db: Database, usable: set[str]) -> list[Table]:
             tables.append(Table(db, messages, "id", columns, wanted, _RECENT_ROWS))
         if {messages, parts} <= usable:
             columns = f"{session}, NULL, (SELECT {data} FROM {messages} WHERE id = message_id), {data}"
-            tables.append(Table(db, parts, "message_id || time_created", columns, _may_commit(parts)))
+            tables.append(Table(db, parts, "message_id || time_created", columns, _may_commit(db, parts)))
     return tables
 
 
-def _may_commit(parts: str) -> str:
+def _may_commit(db: Database, parts: str) -> str:
     """Parts are most of the file, so SQLite sifts them in one pass, for a superset of the commits."""
     # `git`, then an option, `commit`, `.exe` or more white space, which JSON may have escaped.
     commit = r"data GLOB '*git[ .\][-ce \trn]*mmit*'"
     # A call has no command yet while it is pending, and only a recent one will get it.
-    recent = f"rowid > (SELECT max(rowid) - {_RECENT_ROWS} FROM {parts})"
-    pending = f"{recent} AND ({_quotes('pending', 'streaming')})"
+    [(top,)] = db.rows(f"SELECT coalesce(max(rowid), 0) FROM {parts}")
+    pending = f"rowid > {top - _RECENT_ROWS} AND ({_quotes('pending', 'streaming')})"
     return f"({commit} OR {pending}) AND ({_quotes(*SHELL_TOOLS)})"
 
 
