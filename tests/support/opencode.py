@@ -136,7 +136,7 @@ class Tables:
         self._clock += 1
         row = [*keys, self._clock, self._clock, data if isinstance(data, str | bytes) else json.dumps(data)]
         self.db.execute(
-            f"INSERT INTO {table} VALUES ({', '.join('?' * len(row))}) "
+            f"INSERT INTO {table} VALUES ({'?, ' * (len(row) - 1)} CAST(? AS TEXT)) "
             "ON CONFLICT DO UPDATE SET data = excluded.data, time_updated = excluded.time_updated",
             row,
         )
