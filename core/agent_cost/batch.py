@@ -33,6 +33,8 @@ class FileReport(Struct, array_like=True):
     restarted: bool = False  # The file was rewritten, and has been read again from its start.
     problems: dict[str, Problem] = field(default_factory=dict)
     sessions: set[str] = field(default_factory=set)
+    source: str = ""
+    from_start: bool = False  # So its problems replace those counted before.
 
 
 class Batch(Struct, array_like=True):

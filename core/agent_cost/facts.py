@@ -84,8 +84,9 @@ class CommitCall(Struct, array_like=True, gc=False):
     failed: bool = False
     sha: str = ""  # As git printed it: abbreviated, or missing for a quiet commit.
     branch: str = ""
-    subject: str = ""
+    subject: str = ""  # As git printed it, or else as the command spelled it.
     claim: int = 0
+    commits: int = 1  # How many times the command says `git commit`.
 
 
 class Subagent(Struct, array_like=True, gc=False):
@@ -104,6 +105,7 @@ class Spawn(Struct, array_like=True, gc=False):
     key: str
     parent: str
     type: str | None = None
+    claim: int = 0
 
 
 class Boundary(Struct, array_like=True, gc=False):

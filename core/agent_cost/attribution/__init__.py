@@ -1,0 +1,1 @@
+"""Joins responses to projects, commits and tasks."""

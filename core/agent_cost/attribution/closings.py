@@ -1,0 +1,146 @@
+"""Finds the commits that close each session's intervals."""
+
+from bisect import bisect_left
+from collections import defaultdict
+from collections.abc import Iterator
+from itertools import starmap
+from typing import NamedTuple
+
+from agent_cost.attribution.makers import CALL_LIMIT, Call, Commit, match
+from agent_cost.ledger import Ledger
+from agent_cost.ledger.recording import Recorder
+from agent_cost.ledger.totals import OPEN_LIMIT, SCOPE
+from agent_cost.times import DAY, SECOND
+
+# Git shows a commit a moment before the transcript shows who made it.
+GRACE = 2 * SECOND
+
+Intervals = tuple[str, str]  # A session and a scope.
+
+
+class Closing(NamedTuple):
+    session: str
+    scope: str
+    time: int
+    sha: str
+    branch: str
+    subject: str
+    settles: int
+
+
+def refresh(recorder: Recorder) -> None:
+    """Works out the closings again from the earliest new fact on, and outdates the totals they move."""
+    ledger, db = recorder.ledger, recorder.ledger.db
+    since = min([recorder.reclose_from, *recorder.outdated.values()]) - SECOND
+    stored = set(starmap(Closing, db.execute("SELECT * FROM closings WHERE time >= ?", (since,))))
+    news = (
+        "SELECT 1 FROM commits WHERE time >= ?1 UNION ALL "
+        f"SELECT 1 FROM commit_calls WHERE started >= ?1 - {DAY} AND finished >= ?1"
+    )
+    if not stored and not ledger.value(news, since):
+        return
+    current = set(_closings(ledger, since))
+    db.executemany(
+        "DELETE FROM closings WHERE (session, scope, time) = (?, ?, ?)", [old[:3] for old in stored - current]
+    )
+    db.executemany("INSERT INTO closings VALUES (?, ?, ?, ?, ?, ?, ?)", sorted(current - stored))
+    moved = {closing[:3] for closing in stored} ^ {closing[:3] for closing in current}
+    for (session, scope), time in {(session, scope): time for session, scope, time in sorted(moved)[::-1]}.items():
+        start = _open_since(ledger, (session, scope), time)
+        for stream in ledger.column(f"SELECT id FROM streams s WHERE session = ? AND {SCOPE} = ?", session, scope):
+            recorder.outdate(stream, start)
+
+
+def closing_time(ledger: Ledger, commit: str, near: int) -> int:
+    """When a commit of about this time closed: at its tool result if a session made it."""
+    calls, _ = _evidence(ledger, near - DAY, near + DAY)
+    ends = [_of_call(call).time for call in calls if call.made and call.made.sha == commit]
+    return min(ends, default=near + SECOND - 1)
+
+
+def _closings(ledger: Ledger, since: int) -> Iterator[Closing]:
+    calls, commits = _evidence(ledger, since - DAY, 2**62)
+    own: dict[Intervals, dict[int, Closing]] = defaultdict(dict)
+    for call in calls:
+        if call.committed and (closing := _of_call(call)).time >= since:
+            # Of two commits that close together, the second has an empty interval.
+            own[call.session, call.scope].setdefault(closing.time, closing)
+    for closings in own.values():
+        yield from closings.values()
+    users: dict[str, list[Commit]] = defaultdict(list)
+    for commit in commits:
+        if not commit.claimed and commit.end >= since:
+            users[commit.worktree].append(commit)
+    places: dict[Intervals, list[tuple[int, str, str]]] = defaultdict(list)
+    for stream, session, scope, worktree, branch in _streams_at_work(ledger, since) if users else ():
+        if worktree in users:
+            places[session, scope].append((stream, worktree, branch))
+    ends = {worktree: [commit.end for commit in made] for worktree, made in users.items()}
+    for intervals, streams in places.items():
+        start, own_times = _open_since(ledger, intervals, since), sorted(own.get(intervals, ()))
+        while opened := _first_responses(ledger, streams, start):
+            candidates = [
+                (users[worktree][index], branch)
+                for time, worktree, branch in opened
+                if (index := bisect_left(ends[worktree], time)) < len(ends[worktree])
+            ]
+            if not candidates:
+                break
+            commit, branch = min(candidates, key=lambda pair: pair[0].time)
+            index = bisect_left(own_times, start)
+            if index < len(own_times) and own_times[index] <= commit.end:
+                start = own_times[index] + 1
+                continue
+            if _first_responses(ledger, streams, max(start, commit.end - OPEN_LIMIT), commit.end):
+                yield Closing(
+                    *intervals, commit.end, commit.sha, commit.branch or branch, commit.subject, commit.end + GRACE
+                )
+            start = commit.end + 1
+
+
+def _evidence(ledger: Ledger, start: int, end: int) -> tuple[list[Call], list[Commit]]:
+    calls = ledger.db.execute(
+        f"""SELECT s.session, {SCOPE}, s.worktree, w.path IS NOT NULL AND w.problem IS NULL,
+            c.started, c.finished, c.failed, c.sha, iif(c.branch = '', s.branch, c.branch), c.subject, c.commits
+        FROM commit_calls c JOIN streams s ON s.id = c.stream LEFT JOIN worktrees w ON w.path = s.worktree
+        WHERE c.started BETWEEN ? AND ? ORDER BY c.started, c.key""",
+        (start, end),
+    )
+    commits = ledger.db.execute(
+        """SELECT c.worktree, w.project, c.sha, c.time, c.branch, c.subject
+        FROM commits c JOIN worktrees w ON w.path = c.worktree WHERE c.time BETWEEN ? AND ? ORDER BY c.time, c.id""",
+        (start, end),
+    )
+    evidence = list(starmap(Call, calls)), list(starmap(Commit, commits))
+    match(*evidence)
+    return evidence
+
+
+def _of_call(call: Call) -> Closing:
+    commit = call.made or call
+    time = call.finished or max(call.started, call.made.end if call.made else 0)
+    settles = call.finished or call.started + CALL_LIMIT
+    return Closing(call.session, call.scope, time, commit.sha, commit.branch or call.branch, commit.subject, settles)
+
+
+def _open_since(ledger: Ledger, intervals: Intervals, time: int) -> int:
+    """The earliest time of a response that a commit at `time` could close."""
+    sql = "SELECT max(time) FROM closings WHERE session = ? AND scope = ? AND time < ?"
+    return max((ledger.value(sql, *intervals, time) or 0) + 1, time - OPEN_LIMIT)
+
+
+def _streams_at_work(ledger: Ledger, since: int) -> list[tuple[int, str, str, str, str]]:
+    return ledger.db.execute(
+        """SELECT id, session, project, worktree, branch FROM streams s WHERE worktree != ''
+        AND EXISTS (SELECT 1 FROM responses r WHERE r.stream = s.id AND r.time >= ?)""",
+        (since - OPEN_LIMIT,),
+    ).fetchall()
+
+
+def _first_responses(
+    ledger: Ledger, streams: list[tuple[int, str, str]], start: int, end: int = 2**62
+) -> list[tuple[int, str, str]]:
+    """The time, worktree and branch of each stream's first response in a span, earliest first."""
+    sql = "SELECT min(time) FROM responses WHERE stream = ? AND time BETWEEN ? AND ?"
+    firsts = ((ledger.value(sql, stream, start, end), worktree, branch) for stream, worktree, branch in streams)
+    return sorted(first for first in firsts if first[0])

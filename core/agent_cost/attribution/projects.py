@@ -1,0 +1,90 @@
+"""Folds working directories into projects, and gives each project a label that it keeps."""
+
+import os
+import re
+from itertools import count
+from pathlib import Path, PurePosixPath
+
+from agent_cost.errors import UserError
+from agent_cost.ledger import Ledger
+from agent_cost.ledger.recording import Recorder
+from agent_cost.readonly.git import find_worktree
+from agent_cost.sources import printable
+
+UNKNOWN = "unknown"
+# Spend past the series budget is exported under this name, so no project may take it.
+OTHER = "other"
+
+# Claude Code makes these inside a repository, and deletes them when it is done.
+_AGENT_WORKTREE = re.compile(r"(.+?)[/\\]\.claude[/\\]worktrees[/\\][^/\\]+")
+
+
+def place(recorder: Recorder) -> None:
+    """Places new streams. An active folder outside any repository is looked at again, for a `git init`."""
+    ledger = recorder.ledger
+    loose = "SELECT cwd FROM streams WHERE id = ? AND worktree = ''"
+    cwds = recorder.new_cwds.union(*(ledger.column(loose, stream) for stream in recorder.outdated))
+    for cwd in sorted(cwds):
+        known = ledger.db.execute(
+            "SELECT project, worktree FROM streams WHERE cwd = ? AND worktree != ''", (cwd,)
+        ).fetchone()
+        root, worktree, git_dir = _locate(cwd)
+        project, worktree = known if known and not git_dir else (_label(ledger, root), worktree)
+        if git_dir:
+            ledger.db.execute(
+                "INSERT INTO worktrees (path, project, git_dir) VALUES (?1, ?2, ?3) "
+                "ON CONFLICT DO UPDATE SET git_dir = ?3",
+                (worktree, project, git_dir),
+            )
+        for stream in ledger.column(
+            "UPDATE streams SET project = ?1, worktree = ?2 "
+            "WHERE cwd = ?3 AND (worktree IS NULL OR (worktree = '' AND ?2 != '')) RETURNING id",
+            project,
+            worktree,
+            cwd,
+        ):
+            if first := ledger.value("SELECT min(time) FROM responses WHERE stream = ?", stream):
+                recorder.outdate(stream, first)
+
+
+def known_project(ledger: Ledger, name: str) -> str:
+    """The label of the project with this label or folder. Only the ledger is asked, never the disk."""
+    folder = Path(os.path.abspath(os.path.expanduser(name.replace("\0", ""))))
+    is_path = name in (".", "..") or any(separator in name for separator in "/\\")
+    queries = (
+        "SELECT label FROM projects WHERE root = ?",
+        "SELECT project FROM worktrees WHERE path = ?",
+        "SELECT project FROM streams WHERE cwd = ?",
+    )
+    label = ledger.value("SELECT label FROM projects WHERE label = ?", printable(name))
+    for query in queries:
+        label = label or ledger.value(query, printable(name)) or ledger.value(query, printable(str(folder)))
+    for parent in folder.parents if is_path else ():
+        label = label or ledger.value(queries[1], printable(str(parent)))
+    if not label:
+        raise UserError(f"The ledger knows no project {name!r}; `agent-cost report --by project` lists them")
+    return str(label)
+
+
+def _locate(cwd: str) -> tuple[str, str, str]:
+    """The project's root, the worktree and its git folder. What there is none of is empty."""
+    agents_own = _AGENT_WORKTREE.match(cwd)
+    local = os.path.isabs(cwd) and "\0" not in cwd and not cwd.startswith(("\\\\", "//"))
+    found = find_worktree(Path(os.path.realpath(cwd))) if local else None
+    if not found:
+        return agents_own[1] if agents_own else cwd, "", ""
+    if agents_own and found.path == found.repository:
+        return printable(str(found.repository)), agents_own[0], ""
+    return printable(str(found.repository)), printable(str(found.path)), printable(str(found.git_dir))
+
+
+def _label(ledger: Ledger, root: str) -> str:
+    """The folder's name, with as many of its parents as make it unique."""
+    if label := ledger.value("SELECT label FROM projects WHERE root = ?", root):
+        return str(label)
+    parts = PurePosixPath(root.replace("\\", "/").lstrip("/")).parts or (root or UNKNOWN,)
+    for depth in count(1):
+        label = "/".join(parts[-depth:]) + (f" ({depth - len(parts) + 1})" if depth > len(parts) else "")
+        if label != OTHER and ledger.db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?)", (root, label)).rowcount:
+            break
+    return str(label)

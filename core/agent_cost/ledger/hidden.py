@@ -1,0 +1,143 @@
+"""Derives the calls that only a client's running total shows: titles, side questions, web searches.
+
+The remainder is the total, less the total before it, less the calls seen in between. Wherever the
+evidence could mean that a call is counted twice, there is no remainder.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Iterator
+from functools import lru_cache
+
+import msgspec
+
+from agent_cost.batch import Batch, identity
+from agent_cost.facts import BUCKETS, HIDDEN, Counts, Response, Rollup, Tariff
+from agent_cost.ledger import Ledger
+from agent_cost.ledger.recording import RESPONSE_COLUMNS, Recorder
+from agent_cost.times import EARLIEST, LATEST
+
+PREFIX = "hidden:"
+NOTHING: Counts = (0,) * len(BUCKETS)
+
+# A roll-up can spell a model as it was asked for, and a response as it was served.
+_DECORATION = re.compile(r"^.*anthropic[./]|(\[\w+\]|-v\d+(:\d+)?|[-@]\d{8})+$")
+_ROLLUPS = "SELECT r.*, s.session FROM rollups r JOIN streams s ON s.id = r.stream"
+_OF_SESSION = "FROM streams s CROSS JOIN responses r ON r.stream = s.id"
+
+
+def note_changes(recorder: Recorder) -> None:
+    """Marks the sessions that gained a response which one of their roll-ups may cover."""
+    recorder.ledger.db.executemany(
+        """INSERT OR IGNORE INTO underived
+        SELECT s.session FROM streams s JOIN streams kin USING (session) JOIN rollups r ON r.stream = kin.id
+        WHERE s.id = ? AND (r.time >= ? OR s.subagent != '') LIMIT 1""",
+        recorder.outdated.items(),
+    )
+
+
+def derive(recorder: Recorder) -> None:
+    """To be called after a full sweep, since a roll-up covers other files than its own."""
+    ledger = recorder.ledger
+    sessions = ledger.column(
+        """SELECT DISTINCT kin.session FROM underived u
+        CROSS JOIN streams s ON s.session = u.session CROSS JOIN rollups own ON own.stream = s.id
+        CROSS JOIN rollups r ON r.started = own.started CROSS JOIN streams kin ON kin.id = r.stream"""
+    )
+    tariffs = Batch()
+    remainders: dict[str, Response] = {}
+    for session in sessions:
+        rollups = [rollup for rollup, _ in _load(ledger, "s.session = ?", session)]
+        for index, rollup in enumerate(rollups):
+            prefix = f"{PREFIX}{rollup.key}:"
+            known = f"SELECT {RESPONSE_COLUMNS} FROM responses WHERE key BETWEEN ?1 AND ?1 || x'ff'"
+            for key, time, stream, tariff, *_ in ledger.db.execute(known, (prefix,)):
+                remainders[key] = Response(key, time, stream, tariff, 0, 0, 0)
+            for model, counts in _remainder(ledger, session, rollup, rollups[:index]):
+                tariff = Tariff(model, kind=HIDDEN)
+                tariffs.tariff(tariff)
+                remainders[prefix + model] = Response(
+                    prefix + model, rollup.time, rollup.stream, identity(tariff), *counts[:6]
+                )
+    recorder.record(tariffs)
+    recorder.restate(remainders)
+    ledger.db.execute("DELETE FROM underived")
+
+
+def _load(ledger: Ledger, condition: str, value: object) -> list[tuple[Rollup, str]]:
+    """Roll-ups with their sessions, in the order in which they were written."""
+    found = [
+        (Rollup(*row[:5], msgspec.json.decode(row[5], type=dict[str, Counts]), *row[6:8]), row[8])
+        for row in ledger.db.execute(f"{_ROLLUPS} WHERE {condition}", (value,))
+    ]
+    return sorted(found, key=lambda pair: (pair[0].time, sum(map(sum, pair[0].counts.values())), pair[0].key))
+
+
+def _remainder(ledger: Ledger, session: str, rollup: Rollup, earlier: list[Rollup]) -> Iterator[tuple[str, Counts]]:
+    opener = ledger.db.execute(
+        "SELECT s.session, r.time FROM responses r JOIN streams s ON s.id = r.stream WHERE r.key = ?",
+        (rollup.opener,),
+    ).fetchone()
+    if (opener and opener[0] != session) or not EARLIEST <= rollup.time < LATEST:
+        return
+    previous = next((other for other in reversed(earlier) if other.started == rollup.started), None)
+    base = previous.counts if previous else _inherited(ledger, session, rollup, opener[1] if opener else rollup.time)
+    if base is None:
+        return
+    start = _reach(ledger, session, previous) if previous else rollup.started
+    rest: dict[str, list[int]] = defaultdict(lambda: [*NOTHING])
+    spelling = {_family(model): model.partition("[")[0] for model in rollup.counts}
+    seen = _seen(ledger, session, start, _reach(ledger, session, rollup))
+    for sign, entries in ((1, rollup.counts.items()), (-1, base.items()), (-1, seen)):
+        for model, counts in entries:
+            rest[_family(model)] = [a + sign * b for a, b in zip(rest[_family(model)], counts, strict=True)]
+    if rest.keys() <= spelling.keys():
+        for family, counts in rest.items():
+            if any(kept := _plausible(counts, splits=_splits_writes(rollup))):
+                yield spelling[family], kept
+
+
+def _inherited(ledger: Ledger, session: str, rollup: Rollup, forked: int) -> dict[str, Counts] | None:
+    """What a session's first roll-up starts from, or None if that is not known."""
+    others = [pair for pair in _load(ledger, "r.started = ?", rollup.started) if pair[1] != session]
+    if rollup.inherits:
+        parents = [other for other, owner in others if owner == rollup.inherits and other.time <= forked]
+        return parents[-1].counts if parents else None
+    return None if any(other.time <= rollup.time and not other.inherits for other, _ in others) else {}
+
+
+def _reach(ledger: Ledger, session: str, rollup: Rollup) -> int:
+    """Subagents can outlast the main transcript's last line, but none starts before its next response."""
+    following = ledger.value(
+        f"""SELECT min((SELECT min(time) FROM responses r WHERE r.stream = s.id AND r.time > ?
+            AND r.key NOT LIKE '{PREFIX}%')) FROM streams s WHERE s.session = ? AND s.subagent = ''""",
+        rollup.time,
+        session,
+    )
+    return int(following or LATEST)
+
+
+def _seen(ledger: Ledger, session: str, start: int, end: int) -> list[tuple[str, Counts]]:
+    rows = ledger.db.execute(
+        f"""SELECT (SELECT model FROM tariffs WHERE id = r.tariff), {", ".join(f"sum({name})" for name in BUCKETS)}
+        {_OF_SESSION} WHERE s.session = ? AND r.time >= ? AND r.time < ? AND r.key NOT LIKE '{PREFIX}%'
+        GROUP BY r.tariff""",
+        (session, start, end),
+    )
+    return [(row[0], row[1:]) for row in rows]
+
+
+def _splits_writes(rollup: Rollup) -> bool:
+    """Older roll-ups give all writes as one number."""
+    return any(counts[4] for counts in rollup.counts.values())
+
+
+def _plausible(rest: list[int], splits: bool) -> Counts:
+    fresh, output, read, short, long, searches = rest
+    tokens = (fresh, output, read, short, long) if splits else (fresh, output, read, short + long, 0)
+    return (*(tokens if fresh > 0 and min(tokens) >= 0 else NOTHING[:5]), max(searches, 0))
+
+
+@lru_cache(maxsize=1024)
+def _family(model: str) -> str:
+    return _DECORATION.sub("", model)

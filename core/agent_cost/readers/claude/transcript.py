@@ -1,0 +1,323 @@
+"""Follows one transcript line by line."""
+
+import os
+import re
+from datetime import datetime
+from hashlib import blake2b
+from typing import TypeVar
+
+import msgspec
+from msgspec import Raw, Struct, field, msgpack
+from msgspec.structs import replace
+from stringzilla import contains
+
+from agent_cost.batch import Batch
+from agent_cost.facts import (
+    ADVISOR,
+    COMPACTION,
+    HIDDEN,
+    RESPONSE,
+    UNKNOWN_FORMAT,
+    Boundary,
+    CommitCall,
+    Response,
+    Rollup,
+    Spawn,
+    Stream,
+    Subagent,
+)
+from agent_cost.merging import EXCUSED, witness
+from agent_cost.readers.claude import records
+from agent_cost.readers.claude.records import Block, Line, Message, Usage
+from agent_cost.readers.claude.usage import BILLED_REFUSALS, counts, extra_calls, rolled_up, tariff
+from agent_cost.shell import commit_call, finished_calls
+from agent_cost.tail import Tail, without_content
+from agent_cost.times import HOUR, instant
+
+NAME = "claude"
+
+_UNIQUE_ID = re.compile(r"msg_\w{20,}").fullmatch
+_SHELLS = ("Bash", "PowerShell")
+_SPAWNERS = ("Agent", "Task")
+_SIDE_CALLS = "model-calls"
+# What makes a line less likely to be the original of its response. A line's claim is the sum.
+_SIDECHAIN, _NESTED, _COPIED = 1, 2, 4
+
+Shape = TypeVar("Shape")
+
+
+class Turn(Struct, array_like=True, gc=False):
+    """A response's first line, whose time and place its later lines share."""
+
+    key: str
+    time: int
+    stream: Stream
+    claim: int
+    refusal_billed: bool = False
+
+
+class State(Struct, array_like=True):
+    """What the next read needs to know of the lines so far."""
+
+    opened: int = 0  # The first timestamp. Lines older than it were copied in.
+    turn: Turn | None = None
+    commits: dict[str, CommitCall] = field(default_factory=dict)  # Calls that await their result.
+    spawns: dict[str, int] = field(default_factory=dict)
+    sent: dict[bytes, str] = field(default_factory=dict)  # The model of each side call under way.
+    copied: tuple[str, int] = ("", 0)  # The session and time of the last response copied from a parent.
+    opener: str = ""
+
+
+class Transcript:
+    def __init__(self, path: str, source: str, lines: Tail[Line], batch: Batch) -> None:
+        self.state = msgpack.decode(lines.state, type=State) if lines.state else State()
+        self._source, self._lines, self._batch = source, lines, batch
+        self._name = os.path.basename(path).split(".")[0]
+        self._holds_side_calls = path.endswith(".record")
+        self._previous: Message | None = None
+        self._streams: dict[Stream, int] = {}
+        self._tariffs: dict[tuple[str | None, ...], int] = {}
+
+    def read(self) -> None:
+        state, lines = self.state, self._lines
+        self._pay_attention()
+        for line in lines:
+            if not state.opened and line.timestamp:
+                state.opened = instant(line.timestamp)
+                self._pay_attention()
+            try:
+                self._take(line, 0)
+            except msgspec.ValidationError as error:
+                lines.reject(without_content(error))
+
+    def _pay_attention(self) -> None:
+        state = self.state
+        self._lines.every_line = self._holds_side_calls or not state.opened or bool(state.commits or state.spawns)
+
+    def _take(self, line: Line, claim: int) -> None:
+        message = line.message
+        if line.type == "assistant":
+            if isinstance(message, Message) and message.usage:
+                self._response(line, message, message.usage, claim)
+            else:
+                self._batch.problem(UNKNOWN_FORMAT, "an assistant record has no usage")
+        elif self._holds_side_calls:
+            self._side_call(line)
+        elif line.type == "user":
+            if isinstance(message, Message) and isinstance(message.content, list) and line.timestamp:
+                self._results(line, message.content, instant(line.timestamp))
+        elif line.type == "progress":
+            self._progress(line)
+        elif line.type == "cost-state":
+            self._rollup(line)
+        elif line.compact_metadata and line.timestamp:
+            time = instant(line.timestamp)
+            stream, claim = self._place(line, time)
+            key = _text(line.uuid) or f"{stream.session}/{time}"
+            context = line.compact_metadata.pre_tokens
+            self._batch.boundaries.append(Boundary(key, self._number(stream), time, context, claim))
+
+    def _response(self, line: Line, message: Message, usage: Usage, claim: int) -> None:
+        if message.model == "<synthetic>":
+            return
+        turn, previous = self.state.turn, self._previous
+        repeats = (
+            previous is not None
+            and previous.id == message.id
+            and previous.usage == usage
+            and previous.stop_reason == message.stop_reason
+            and previous.model == message.model
+        )
+        if turn is None or not repeats:
+            turn = self._turn(line, message, usage, claim)
+        for block in message.content if isinstance(message.content, list) else ():
+            if block.name:
+                self._tool_call(block, line, turn)
+            elif block.trigger:
+                trigger = _lenient(block.trigger, records.Trigger)
+                turn.refusal_billed |= trigger is not None and trigger.category in BILLED_REFUSALS
+                repeats = False
+        if not repeats:
+            self._previous = message
+            kind = COMPACTION if turn.stream.subagent.startswith("acompact") else RESPONSE
+            self._bill(turn, message.model, usage, message.stop_reason is not None, kind)
+
+    def _turn(self, line: Line, message: Message, usage: Usage, claim: int) -> Turn:
+        key = message.id
+        if not (key and _UNIQUE_ID(key)):
+            # Some gateways give every response the same id.
+            prompt = usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens
+            key = ":".join([NAME, key or _text(line.request_id), *(str(count or 0) for count in prompt)])
+        state, time = self.state, _time(line.timestamp)
+        if state.turn and state.turn.key == key:
+            return state.turn
+        stream, own_claim = self._place(line, time)
+        state.turn = turn = Turn(key, time, stream, claim + own_claim)
+        if stream.session != line.session_id and line.session_id:
+            state.copied = stream.session, time
+        elif not state.opener:
+            state.opener = key
+        if self._lines.every_line:
+            state.commits = {id: call for id, call in state.commits.items() if time - call.started < HOUR}
+            state.spawns = {id: started for id, started in state.spawns.items() if time - started < HOUR}
+            self._pay_attention()
+        return turn
+
+    def _bill(self, turn: Turn, model: str | None, usage: Usage, finished: bool, kind: str) -> None:
+        if usage.output_tokens is None and usage.input_tokens is None:
+            self._batch.problem(UNKNOWN_FORMAT, "a usage record has no input or output count")
+            return
+        self._add(turn.key, turn, model, kind, usage, usage, finished)
+        if usage.iterations:
+            for index, (kind, step) in enumerate(extra_calls(usage.iterations, turn.refusal_billed)):
+                own_model = step.model or (None if kind == ADVISOR else model)
+                # The advisor answers at its own pace, whatever the speed asked of the main model.
+                modes = replace(usage, speed=None) if kind == ADVISOR else usage
+                self._add(f"{turn.key}/{kind}{index}", turn, own_model, kind, step, modes, True)
+
+    def _add(
+        self, key: str, turn: Turn, model: str | None, kind: str, usage: Usage, modes: Usage, finished: bool
+    ) -> None:
+        fresh, output, read, short, long, searches = counts(usage)
+        if not (output or fresh or read or short or long or searches):
+            return
+        selector = model, kind, modes.speed, modes.service_tier, modes.inference_geo
+        if selector not in self._tariffs:
+            self._tariffs[selector] = self._batch.tariff(tariff(*selector))
+        # Server-side steps add to the prompt, and can change the model, while a response streams.
+        grows = searches or (usage.iterations and len(usage.iterations) > 1)
+        self._batch.add(
+            Response(
+                key,
+                turn.time,
+                self._number(turn.stream),
+                self._tariffs[selector],
+                fresh,
+                output,
+                read,
+                short,
+                long,
+                searches,
+                4 * output + 2 * finished + (not turn.claim),
+                finished,
+                turn.claim,
+                EXCUSED if grows else witness(model or "", fresh, read, short + long),
+            )
+        )
+
+    def _place(self, line: Line, time: int) -> tuple[Stream, int]:
+        """The stream that paid for a line, and the line's claim to being the original."""
+        payer = line.request_session_id or (line.forked_from and line.forked_from.session_id)
+        session = payer or line.session_id or self._name
+        subagent = (line.agent_id or "sidechain") if line.is_sidechain else ""
+        if subagent == _SIDE_CALLS:
+            subagent = ""
+        branch = line.git_branch if line.git_branch and line.git_branch != "HEAD" else ""
+        copied = time < self.state.opened or (payer and payer != line.session_id)
+        claim = (_COPIED if copied else 0) + (_SIDECHAIN if subagent else 0)
+        return Stream(NAME, self._source, session, subagent, line.cwd or "", branch), claim
+
+    def _number(self, stream: Stream) -> int:
+        if (number := self._streams.get(stream)) is None:
+            number = self._streams[stream] = self._batch.stream(stream)
+        return number
+
+    def _tool_call(self, block: Block, line: Line, turn: Turn) -> None:
+        spawns = block.name in _SPAWNERS
+        if not block.id or not (spawns or (block.name in _SHELLS and contains(bytes(block.input), b"commit"))):
+            return
+        given, time = _lenient(block.input, records.ToolInput) or records.ToolInput(), _time(line.timestamp)
+        if spawns:
+            self._batch.spawns.append(Spawn(block.id, turn.stream.subagent, given.subagent_type, turn.claim))
+            self.state.spawns[block.id] = time
+        elif call := commit_call(block.id, self._number(turn.stream), time, given.command, turn.claim):
+            self._batch.commit_calls.append(call)
+            self.state.commits[block.id] = call
+        self._pay_attention()
+
+    def _results(self, line: Line, blocks: list[Block], time: int) -> None:
+        for block in blocks:
+            id = block.tool_use_id or ""
+            call, spawned = self.state.commits.pop(id, None), self.state.spawns.pop(id, None)
+            if call or spawned:
+                result = _lenient(line.tool_use_result, records.ToolResult) or records.ToolResult()
+                if call:
+                    self._committed(call, block, result, time)
+                elif result.agent_id:
+                    session = self._place(line, time)[0].session
+                    self._batch.subagents.append(Subagent(session, result.agent_id, spawn=id))
+                self._pay_attention()
+
+    def _committed(self, call: CommitCall, block: Block, result: records.ToolResult, time: int) -> None:
+        output = _lenient(block.content, str) or "\n".join(
+            part.text for part in _lenient(block.content, list[records.Text]) or ()
+        )
+        noted = result.git_operation and result.git_operation.commit
+        for done in finished_calls(call, time, output, bool(block.is_error)):
+            if noted and not done.sha:
+                done.sha, done.branch, done.failed = noted.sha, noted.branch or "", False
+            self._batch.commit_calls.append(done)
+
+    def _progress(self, line: Line) -> None:
+        """A subagent's line nested in its parent's transcript, which may be the only copy."""
+        if not contains(bytes(line.data), b'"agent_progress"'):
+            return
+        progress = msgspec.json.decode(line.data, type=records.Progress)
+        inner = progress.message
+        nested = replace(
+            line,
+            type=inner.type,
+            message=inner.message,
+            timestamp=inner.timestamp or line.timestamp,
+            request_id=inner.request_id,
+            is_sidechain=True,
+            agent_id=progress.agent_id,
+        )
+        if inner.type in ("assistant", "user"):
+            self._take(nested, _NESTED)
+
+    def _side_call(self, line: Line) -> None:
+        """The model is in the record that was sent, and the usage in one two parent links later."""
+        call = msgspec.json.decode(line.attachment, type=records.ModelCall | None) or records.ModelCall()
+        model = call.sent.model if call.sent else self.state.sent.pop(bytes(line.parent_uuid), None)
+        if call.came and call.came.usage:
+            time = _time(line.timestamp)
+            turn = Turn(f"{NAME}:{call.came.request_id or _text(line.uuid)}", time, *self._place(line, time))
+            self._bill(turn, model, call.came.usage, True, COMPACTION if call.source == "compact" else HIDDEN)
+        elif model and not call.came:
+            self.state.sent[bytes(line.uuid)] = model
+
+    def _rollup(self, line: Line) -> None:
+        dated = next((earlier for earlier in self._lines.earlier() if earlier.timestamp), None)
+        if not (line.model_usage and isinstance(line.start_time, int) and dated):
+            return
+        state, started = self.state, line.start_time
+        place = self._place(dated, 0)[0] if dated.cwd or not state.turn else state.turn.stream
+        stream = replace(place, session=line.session_id or self._name, subagent="")
+        totals = {model: rolled_up(usage) for model, usage in sorted(line.model_usage.items())}
+        key = blake2b(msgpack.encode((stream.session, started, totals)), digest_size=12).hexdigest()
+        parent, copied_at = state.copied
+        inherits = parent if started <= copied_at else ""
+        time, usd = _time(dated.timestamp), repr(line.total_cost or 0.0)
+        self._batch.rollups.append(
+            Rollup(key, self._number(stream), time, started, usd, totals, inherits, state.opener)
+        )
+        state.opener = ""
+
+
+def _time(timestamp: datetime | None) -> int:
+    if timestamp is None:
+        raise msgspec.ValidationError("a response has no timestamp")
+    return instant(timestamp)
+
+
+def _lenient(raw: Raw, shape: type[Shape]) -> Shape | None:
+    """Tools' input and output take any shape, and an odd one is no fault in the transcript."""
+    try:
+        return msgspec.json.decode(str(raw, "utf-8", "replace"), type=shape)
+    except msgspec.DecodeError:
+        return None
+
+
+def _text(raw: Raw) -> str:
+    return (_lenient(raw, str) or "")[:200]

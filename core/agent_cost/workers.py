@@ -1,0 +1,145 @@
+"""Runs readers over files, in worker processes when there is much to read."""
+
+import gc
+import os
+import sys
+import threading
+from collections import deque
+from collections.abc import Iterator
+from typing import TYPE_CHECKING
+
+from msgspec import Struct, msgpack
+from msgspec.structs import replace
+
+from agent_cost.batch import Batch, FileReport
+from agent_cost.facts import UNREADABLE, Cursor
+from agent_cost.readers import readers
+from agent_cost.readonly.files import is_gone
+
+if TYPE_CHECKING:
+    from concurrent.futures import Future, ProcessPoolExecutor
+
+BATCH_BYTES = 12 * 2**20
+# Below this, starting processes takes longer than they save.
+PARALLEL_BYTES = 48 * 2**20
+MAX_WORKERS = 8
+# Opening and recording a file takes about as long as reading this much.
+_FILE_BYTES = 50_000
+
+
+class Job(Struct, array_like=True):
+    agent: str
+    source: str
+    path: bytes
+    cursor: Cursor
+    size: int
+
+    @property
+    def work(self) -> int:
+        return _FILE_BYTES + max(0, self.size - self.cursor.offset)
+
+
+def read(jobs: list[Job]) -> Batch:
+    batch = Batch()
+    for job in jobs:
+        report = FileReport(job.path, job.agent, job.cursor, source=job.source)
+        batch.files.append(report)
+        try:
+            report.cursor = readers()[job.agent].read(os.fsdecode(job.path), job.source, job.cursor, batch)
+            report.from_start = report.restarted or not (job.cursor.offset or job.cursor.state)
+        except Exception as error:  # noqa: BLE001 - one file or reader that fails must spare the others
+            report.cursor, report.problems = replace(job.cursor, stamp=0, more=False), {}
+            if not isinstance(error, OSError):
+                batch.problem(UNREADABLE, f"the {job.agent} reader failed with {type(error).__name__}")
+            elif not is_gone(error):
+                batch.problem(UNREADABLE, error.strerror or str(error))
+    return batch
+
+
+def read_all(jobs: list[Job]) -> Iterator[tuple[Batch, int]]:
+    """Batches in any order, each with the work that it finished."""
+    waiting = deque(_grouped(jobs))
+    if sum(job.work for job in jobs) > PARALLEL_BYTES and _cores() > 1:
+        yield from _in_parallel(waiting)
+    while waiting:
+        group = waiting.popleft()
+        yield _follow_up(group, read(group), waiting)
+
+
+def _grouped(jobs: list[Job]) -> Iterator[list[Job]]:
+    """Largest first, so that no worker is left with a long file at the end."""
+    group: list[Job] = []
+    work = 0
+    for job in sorted(jobs, key=lambda job: -job.work):
+        group.append(job)
+        work += job.work
+        if work >= BATCH_BYTES:
+            yield group
+            group, work = [], 0
+    if group:
+        yield group
+
+
+def _follow_up(group: list[Job], batch: Batch, waiting: deque[list[Job]]) -> tuple[Batch, int]:
+    work = sum(job.work for job in group)
+    for job, report in zip(group, batch.files, strict=True):
+        if report.cursor.more:
+            waiting.appendleft([rest := replace(job, cursor=report.cursor)])
+            work -= rest.work
+    return batch, work
+
+
+def _in_parallel(waiting: deque[list[Job]]) -> Iterator[tuple[Batch, int]]:
+    """If a worker dies, what was under way goes back to `waiting` for this process to read."""
+    from concurrent.futures import FIRST_COMPLETED, BrokenExecutor, wait
+
+    running: dict[Future[bytes], list[Job]] = {}
+
+    def top_up() -> None:
+        while waiting and len(running) < 2 * _cores():
+            running[pool.submit(_read_packed, msgpack.encode(waiting[0]))] = waiting[0]
+            waiting.popleft()
+
+    with _pool() as pool:
+        try:
+            top_up()
+            while running:
+                future = wait(running, return_when=FIRST_COMPLETED).done.pop()
+                batch = msgpack.decode(future.result(), type=Batch)
+                finished = _follow_up(running.pop(future), batch, waiting)
+                top_up()
+                yield finished
+        except BrokenExecutor:
+            waiting.extend(running.values())
+
+
+def _read_packed(jobs: bytes) -> bytes:
+    return msgpack.encode(read(msgpack.decode(jobs, type=list[Job])))
+
+
+def _pool() -> "ProcessPoolExecutor":
+    from concurrent.futures import ProcessPoolExecutor
+    from multiprocessing import get_context
+
+    # Forking saves each worker its imports, and is safe only without threads.
+    method = "fork" if sys.platform == "linux" and threading.active_count() == 1 else "spawn"
+    return ProcessPoolExecutor(_cores(), get_context(method), _start_worker)
+
+
+def _start_worker() -> None:
+    import signal
+    from multiprocessing import parent_process
+
+    def leave_with_parent() -> None:
+        if parent := parent_process():
+            parent.join()
+            os._exit(1)
+
+    gc.freeze()
+    signal.signal(signal.SIGINT, signal.SIG_IGN)
+    threading.Thread(target=leave_with_parent, daemon=True).start()
+
+
+def _cores() -> int:
+    allowed = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return min(allowed or 1, MAX_WORKERS)

@@ -1,0 +1,95 @@
+"""The flags and the set-up that commands share."""
+
+import sys
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
+from functools import wraps
+from time import monotonic
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from agent_cost.errors import UserError
+from agent_cost_exporter.output import warn
+
+if TYPE_CHECKING:
+    from agent_cost.accounts import Accounts
+    from agent_cost.ingest import Progress
+    from agent_cost_exporter.settings import Settings
+
+Action = Callable[..., None]
+
+_QUIET_SECONDS = 1
+_COMMON = (
+    click.option("--state-dir", metavar="DIR", help="Where the ledger is kept."),
+    click.option("--config", metavar="FILE", help="A TOML file of settings."),
+    click.option("--source", multiple=True, metavar="[AGENT=]DIR", help="Read this folder instead of the defaults."),
+    click.option("--prices", multiple=True, metavar="FILE", help="Lay this sheet over the shipped prices."),
+    click.option("--strict-prices/--no-strict-prices", default=None, help="Leave secondary rates unpriced."),
+    click.option("--task-pattern", multiple=True, metavar="REGEX", help="Find tasks with this instead of the defaults."),
+)
+
+timezone_option = click.option("--timezone", metavar="ZONE", help="For days and typed dates.  [default: local]")
+
+
+def format_option(*formats: str) -> Callable[[Action], Action]:
+    """`--format`, passed as `form`."""
+    choice = click.Choice(formats or ("table", "json", "csv"), case_sensitive=False)
+    return click.option("--format", "form", type=choice, default="table", show_default=True)
+
+
+def with_settings(action: Action) -> Action:
+    """Adds the common flags. They, and any other flag named after a setting, arrive as `settings`."""
+
+    @wraps(action)
+    def run(**flags: Any) -> None:
+        from agent_cost_exporter.settings import Settings, load_settings
+
+        shared = {name: flags.pop(name) for name in ("config", *Settings.__struct_fields__) if name in flags}
+        action(settings=load_settings(shared), **flags)
+
+    for option in reversed(_COMMON):
+        option(run)
+    return run
+
+
+@contextmanager
+def caught_up(settings: "Settings") -> Iterator["Accounts"]:
+    """Accounts that include everything now on disk. The block sees them at one moment."""
+    from agent_cost.accounts import Accounts
+    from agent_cost.health import problem_warnings
+    from agent_cost.ingest import catch_up
+
+    prices, tasks, sources = settings.price_book(), settings.task_rules(), settings.sources()
+    with settings.open_ledger() as ledger:
+        for source in sources:
+            if source.named and not source.root.exists():
+                if not ledger.value("SELECT 1 FROM streams WHERE source = ?", source.label):
+                    raise UserError(f"--source: {source.label} does not exist")
+                warn(f"{source.label} is gone; what was read from it still counts.")
+        accounts = Accounts(ledger, prices, tasks)
+        with progress_bar() as progress:
+            catch_up(ledger, sources, progress)
+        with ledger.reading():
+            for warning in problem_warnings(ledger):
+                warn(warning)
+            yield accounts
+
+
+@contextmanager
+def progress_bar() -> Iterator["Progress"]:
+    """Appears on a terminal once the work has taken a noticeable time."""
+    started, bar = monotonic(), None
+
+    def show(done: int, total: int) -> None:
+        nonlocal bar
+        if bar is None and monotonic() - started > _QUIET_SECONDS and sys.stderr.isatty():
+            from tqdm import tqdm
+
+            shown = tqdm(desc="Reading", total=total, initial=done, unit="B", unit_scale=True, leave=False)
+            bar = stack.enter_context(shown)
+        if bar is not None:
+            bar.update(done - bar.n)
+
+    with ExitStack() as stack:
+        yield show
