@@ -1,10 +1,7 @@
 import csv
 import io
 import json
-import os
 import sqlite3
-import subprocess
-import sys
 from contextlib import closing
 
 import pytest
@@ -66,18 +63,16 @@ def test_unknown_is_never_zero_and_no_share_exceeds_the_whole(lines, expected, s
 
 
 @pytest.fixture
-def run(tmp_path):
+def run(world):
     def run(*arguments, scores=SCORES):
-        with closing(connect(tmp_path / ".cursor/ai-tracking/ai-code-tracking.db")) as db:
+        with closing(connect(world.home / ".cursor/ai-tracking/ai-code-tracking.db")) as db:
             db.execute(
                 "CREATE TABLE scored_commits (commitHash, branchName, scoredAt, linesAdded, tabLinesAdded, "
                 "composerLinesAdded, humanLinesAdded, commitMessage)"
             )
             insert = f"INSERT INTO scored_commits VALUES (?, ?, ? + {START}, ?, ?, ?, ?, '=1+1\x1b[2J')"
             db.executemany(insert, scores)
-        command = [sys.executable, "-m", "agent_cost_exporter", "authorship", *arguments]
-        env = {"HOME": str(tmp_path), "PATH": os.environ["PATH"]}
-        return subprocess.run(command, env=env, capture_output=True, text=True)
+        return world.invoke("authorship", *arguments)
 
     return run
 
@@ -114,7 +109,7 @@ def test_the_table_says_unknown_and_cannot_drive_the_terminal(run):
 
 def test_a_branch_with_no_commits_is_an_error(run):
     result = run("--branch", "mian")
-    assert (result.returncode, "no scored commit is on mian" in result.stderr) == (2, True)
+    assert (result.exit_code, "no scored commit is on mian" in result.stderr) == (2, True)
 
 
 def test_no_commits_is_said_in_words(run):

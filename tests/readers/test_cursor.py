@@ -6,7 +6,9 @@ import pytest
 from agent_cost.ingest import catch_up
 from agent_cost.ledger import Ledger
 from agent_cost.sources import discover
-from tests.support.opencode import START, connect
+from tests.support.daemon import Daemon
+from tests.support.opencode import START, connect, owner
+from tests.support.tools import eventually
 
 OLD = "commitHash TEXT, branchName TEXT, scoredAt INTEGER"
 DETAILS = [
@@ -87,3 +89,17 @@ def test_each_mutated_row_is_recorded_or_rejected(db, ask, seed):
     assert (
         ask("SELECT * FROM scored_commits WHERE min(added, tab_added, composer_added, human_added) < 0") == []
     )
+
+
+def test_the_daemon_follows_new_scores_without_blocking_cursor(world):
+    def authored():
+        return daemon.metrics().by("authored_lines", "author")
+
+    with owner(world.home / ".cursor/ai-tracking/ai-code-tracking.db", "DELETE") as db:
+        db.execute(f"CREATE TABLE scored_commits ({NEW})")
+        db.execute(INSERT, ROW)
+        with Daemon(world) as daemon:
+            assert authored() == {"ai": 20, "human": 18, "other": 2}
+            db.execute(INSERT, ("def", "main", START, 10, 0, 10, 0, None, None))
+            eventually(lambda: authored() == {"ai": 30, "human": 18, "other": 2})
+            assert daemon.total() == 0
