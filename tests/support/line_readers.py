@@ -19,6 +19,11 @@ def save(path, content):
     return path
 
 
+def append(path, content):
+    with path.open("ab") as file:
+        file.write(content)
+
+
 def catch_up(reader, path, batch, cursor):
     while True:
         batch.files.append(FileReport(bytes(path), reader.NAME, cursor))

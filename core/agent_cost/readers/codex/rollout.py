@@ -227,7 +227,7 @@ class Rollout:
         state = self._state
         if event.item and event.item.type == "CommandExecution" and not state.thread.inherited:
             time = line.time
-            started = max(min(event.started_at_ms or time, time), state.thread.born)
+            started = min(max(event.started_at_ms or time, state.thread.born), time)
             self._batch.commit_calls += state.commits.execution(
                 event.item, self._own_stream(), started, time, state.thread.born
             )

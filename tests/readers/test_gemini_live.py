@@ -1,0 +1,35 @@
+"""Chats appear and grow under the running daemon."""
+
+from agent_cost.times import HOUR, now
+from tests.support.chats import Chat, tokens
+from tests.support.daemon import Daemon
+from tests.support.line_readers import append, encoded
+from tests.support.tools import eventually
+
+
+def test_the_counters_follow_a_chat_through_its_life(world):
+    chat = Chat(start=now() - HOUR).reply(1000, 1)
+    with Daemon(world) as daemon:
+
+        def reaches(total):
+            eventually(lambda: daemon.metrics().sum("tokens_total", agent="gemini", bucket="output") == total)
+
+        chat.save_document(world.home)
+        reaches(1)
+        chat.reply(2000, 20).save_document(world.home)
+        reaches(21)
+
+        path = chat.reply().save(world.home)
+        known = len(chat.records)
+        chat.again(tokens=tokens(3000, 300)).shell("ls", "").add({"$rewindTo": chat.messages[0]["id"]})
+        grown = encoded(chat.reply(4000, 4000).records[known:])
+        append(path, grown[:-30])
+        reaches(321)
+        append(path, grown[-30:])
+        reaches(4321)
+
+        Chat("child", chat.now, parent="main").reply(5000, 50_000).save(world.home)
+        reaches(54_321)
+
+    rows = world.json("report", "--by", "session")["rows"]
+    assert {row["session"]: row["tokens"] for row in rows} == {"main": 69_321}
