@@ -1,5 +1,8 @@
 """The ledger, with the prices and task rules under which it is read."""
 
+from collections.abc import Sequence
+
+from agent_cost.amounts import Amount, priced
 from agent_cost.attribution.tasks import TaskRules
 from agent_cost.errors import UserError
 from agent_cost.facts import HIDDEN, Tariff
@@ -24,6 +27,12 @@ class Accounts:
         """Hidden calls come as one sum, which says nothing of the size of any one prompt."""
         return self.prices.quote(tariff, time, 0 if tariff.kind == HIDDEN else prompt_tokens)
 
+    def price(self, tariff: int, time: int, counts: Sequence[int]) -> tuple[str, Amount]:
+        """The model and amount of a single response."""
+        fresh, _, read, short, long, _ = counts
+        quote = self.quote(self.tariff(tariff), time, fresh + read + short + long)
+        return quote.model, priced(quote, counts, int(any(counts)), time, time)
+
     def known_session(self, prefix: str) -> str:
         """The one session whose id is, or starts with, `prefix`."""
         sql = "SELECT DISTINCT session FROM streams WHERE session BETWEEN ?1 AND ?1 || char(1114111) LIMIT 6"
@@ -31,7 +40,9 @@ class Accounts:
         if len(found) == 1 or prefix in found:
             return min(found)
         if not found:
-            raise UnknownSessionError(f"No session starts with {prefix!r}; `agent-cost report --by session` lists them")
+            raise UnknownSessionError(
+                f"No session starts with {prefix!r}; `agent-cost report --by session` lists them"
+            )
         raise UserError(f"Several sessions start with {prefix!r}, among them {', '.join(found[:5])}")
 
 

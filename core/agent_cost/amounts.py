@@ -1,7 +1,7 @@
 """Tokens with what they cost. Every dollar in the product is worked out here."""
 
 from collections.abc import Collection, Sequence
-from operator import add
+from operator import add, neg
 
 from msgspec import Struct
 
@@ -47,6 +47,12 @@ class Amount(Struct, frozen=True, gc=False):
             max(self.last, other.last),
         )
 
+    def __neg__(self) -> "Amount":
+        counts, money, unpriced, secondary = (
+            tuple(map(neg, part)) for part in (self.counts, self.money, self.unpriced, self.secondary)
+        )
+        return Amount(counts, money, unpriced, secondary, -self.responses)
+
     def only(self, buckets: Collection[str]) -> "Amount":
         kept = [bucket in buckets for bucket in BUCKETS]
         counts, money, unpriced, secondary = (
@@ -56,7 +62,9 @@ class Amount(Struct, frozen=True, gc=False):
         return Amount(counts, money, unpriced, secondary, self.responses, self.first, self.last)
 
 
-def priced(quote: Quote, counts: Sequence[int], responses: int = 0, first: int = LATEST, last: int = 0) -> Amount:
+def priced(
+    quote: Quote, counts: Sequence[int], responses: int = 0, first: int = LATEST, last: int = 0
+) -> Amount:
     money = tuple([count * (rate or 0) for count, rate in zip(counts, quote.rates, strict=True)])
     unpriced = [count if rate is None else 0 for count, rate in zip(counts, quote.rates, strict=True)]
     secondary = [amount if flag else 0 for amount, flag in zip(money, quote.secondary, strict=True)]

@@ -25,8 +25,12 @@ class FileProblem(Struct):
 
 
 def file_problems(ledger: Ledger) -> list[FileProblem]:
-    rows = ledger.db.execute("SELECT agent, kind, path, count, detail FROM problems ORDER BY agent, kind, path")
-    return [FileProblem(agent, kind, printable(path), count, detail) for agent, kind, path, count, detail in rows]
+    rows = ledger.db.execute(
+        "SELECT agent, kind, path, count, detail FROM problems ORDER BY agent, kind, path"
+    )
+    return [
+        FileProblem(agent, kind, printable(path), count, detail) for agent, kind, path, count, detail in rows
+    ]
 
 
 def problem_counts(ledger: Ledger) -> dict[tuple[str, str], int]:

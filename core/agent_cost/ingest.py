@@ -67,7 +67,9 @@ def glance(ledger: Ledger, files: Mapping[str, Source]) -> Survey:
     survey = Survey(complete=False)
     for path, source in files.items():
         survey.compare(
-            path, source, ledger.value("SELECT stamp FROM files WHERE path = ? AND NOT gone", os.fsencode(path))
+            path,
+            source,
+            ledger.value("SELECT stamp FROM files WHERE path = ? AND NOT gone", os.fsencode(path)),
         )
     return survey
 
@@ -81,16 +83,22 @@ def absorb(
     if not (survey.changed or survey.gone or moved or unfinished):
         return False
     with ledger.writing():
-        recorder = Recorder(ledger)
-        _read(recorder, survey, progress)
-        hidden.note_changes(recorder)
-        if survey.complete:
-            hidden.derive(recorder)
+        recorder = record(ledger, survey, progress)
         projects.place(recorder)
         repositories.read(recorder, moved)
         closings.refresh(recorder)
         totals.refresh(ledger, recorder.outdated)
     return True
+
+
+def record(ledger: Ledger, survey: Survey, progress: Progress | None = None) -> Recorder:
+    """Records the facts alone, with nothing attributed or summed."""
+    recorder = Recorder(ledger)
+    _read(recorder, survey, progress)
+    hidden.note_changes(recorder)
+    if survey.complete:
+        hidden.derive(recorder)
+    return recorder
 
 
 def _has_loose_ends(ledger: Ledger, survey: Survey) -> bool:

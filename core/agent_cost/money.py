@@ -35,3 +35,9 @@ def display(amount: Money) -> str:
     if amount > 0 and not cents:
         return "<$0.01"
     return f"{'-' * (amount < 0)}${cents:,}"
+
+
+def from_exact(text: str) -> Money:
+    """The inverse of `exact`."""
+    dollars, _, fraction = text.partition(".")
+    return int(dollars + fraction.ljust(DIGITS, "0"))

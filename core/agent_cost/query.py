@@ -120,7 +120,9 @@ def _groups(accounts: Accounts, query: Query) -> dict[tuple[Tariff, Quote], list
     columns = [name for name in query.by if name in _STREAM_COLUMNS or name == "task"]
     periods = [name for name in PERIODS if name in query.by or name in query.where]
     edges = sorted({*accounts.prices.changes, *(_midnights(accounts, query) if periods else ())})
-    allowed = {name: set(values) for name, values in query.where.items() if name in ("model", "kind", *PERIODS)}
+    allowed = {
+        name: set(values) for name, values in query.where.items() if name in ("model", "kind", *PERIODS)
+    }
     if "model" in allowed:
         allowed["model"] = set(map(accounts.prices.canonical, allowed["model"]))
     buckets = query.where.get("bucket")
@@ -207,13 +209,13 @@ def _in_order(rows: dict[Key, Amount], by: Key) -> dict[Key, Amount]:
     keys = sorted(rows)
     for depth, name in reversed(list(enumerate(by, 1))):
         if name == "bucket":
-            keys.sort(key=lambda key: BUCKETS.index(key[depth - 1]))  # noqa: B023 - used at once
+            keys.sort(key=lambda key: BUCKETS.index(key[depth - 1]))
         elif name in PERIODS:
-            keys.sort(key=lambda key: key[depth - 1])  # noqa: B023
+            keys.sort(key=lambda key: key[depth - 1])
         else:
             spend: Counter[Key] = Counter()
             for key, amount in rows.items():
                 spend[key[:depth]] += amount.usd
             last: Sequence[str] = RESERVED if name == "task" else ()
-            keys.sort(key=lambda key: (key[depth - 1] in last, -spend[key[:depth]], key[depth - 1]))  # noqa: B023
+            keys.sort(key=lambda key: (key[depth - 1] in last, -spend[key[:depth]], key[depth - 1]))
     return {key: rows[key] for key in keys}

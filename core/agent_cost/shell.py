@@ -13,7 +13,9 @@ _GIT_COMMIT = re.compile(
     r"""\bgit(?:\.exe)?(?:\s+(?:-[Cc]\s+(?:"[^"]*"|'[^']*'|[^\s"'])++|--[\w-]+(?:=\S+)?)){0,12}\s+commit(?![\w-])"""
     r"(?![^;&|\n\"']{0,200}--(?:dry-run|help))"
 )
-_SUMMARY = re.compile(r"^\[(detached HEAD|\S{1,255})(?: \([^)\n]{1,40}\))? ([0-9a-f]{7,64})\] (.*)$", re.MULTILINE)
+_SUMMARY = re.compile(
+    r"^\[(detached HEAD|\S{1,255})(?: \([^)\n]{1,40}\))? ([0-9a-f]{7,64})\] (.*)$", re.MULTILINE
+)
 _MESSAGE = re.compile(
     r"""[^;&|\n]{0,200}?\s(?:<<-?\s*['"]?\w+['"]?.*\n(.*)|(?:-[a-zA-Z]*m|--message=?)\s*"""
     r"""(?:"\$\(cat\s*<<.*\n(.*)|'([^'\n]*)|"([^"\n$`\\]*)["\n]|([^\s"'$`;&|\\]+)))"""

@@ -68,7 +68,9 @@ def _named(spec: str) -> list[Source]:
         return [Source(agent, root, named=True)]
     if at_home := [source for source in discover(root, {}) if source.folders()]:
         return at_home
-    recognised = [name for name, reader in readers().items() if any(any(root.glob(sign)) for sign in reader.SIGNS)]
+    recognised = [
+        name for name, reader in readers().items() if any(any(root.glob(sign)) for sign in reader.SIGNS)
+    ]
     return [Source(name, root, named=True) for name in recognised or [DEFAULT_AGENT]]
 
 

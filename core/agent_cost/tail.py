@@ -165,7 +165,12 @@ class Tail(Lines[Record]):
         """Where to carry on from, with the reader's `state` as of there."""
         more = not self._ended
         return Cursor(
-            stamp(self._status), self.offset, self._status.st_size, self._fingerprint(self.offset), state, more
+            stamp(self._status),
+            self.offset,
+            self._status.st_size,
+            self._fingerprint(self.offset),
+            state,
+            more,
         )
 
     def earlier(self) -> Iterator[Record]:

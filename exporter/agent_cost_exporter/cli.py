@@ -11,7 +11,18 @@ from agent_cost.errors import UserError
 from agent_cost_exporter import VERSION
 from agent_cost_exporter.output import plain
 
-COMMANDS = ("serve", "report", "session", "reconcile", "authorship", "prices", "backfill", "backup", "doctor", "demo")
+COMMANDS = (
+    "serve",
+    "report",
+    "session",
+    "reconcile",
+    "authorship",
+    "prices",
+    "backfill",
+    "backup",
+    "doctor",
+    "demo",
+)
 _EXAMPLES = """\b
 Examples:
   agent-cost                               the last 30 days at a glance

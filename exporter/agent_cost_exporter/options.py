@@ -23,19 +23,36 @@ _QUIET_SECONDS = 1
 _COMMON = (
     click.option("--state-dir", metavar="DIR", help="Where the ledger is kept."),
     click.option("--config", metavar="FILE", help="A TOML file of settings."),
-    click.option("--source", multiple=True, metavar="[AGENT=]DIR", help="Read this folder instead of the defaults."),
+    click.option(
+        "--source", multiple=True, metavar="[AGENT=]DIR", help="Read this folder instead of the defaults."
+    ),
     click.option("--prices", multiple=True, metavar="FILE", help="Lay this sheet over the shipped prices."),
     click.option("--strict-prices/--no-strict-prices", default=None, help="Leave secondary rates unpriced."),
-    click.option("--task-pattern", multiple=True, metavar="REGEX", help="Find tasks with this instead of the defaults."),
+    click.option(
+        "--task-pattern", multiple=True, metavar="REGEX", help="Find tasks with this instead of the defaults."
+    ),
 )
 
-timezone_option = click.option("--timezone", metavar="ZONE", help="For days and typed dates.  [default: local]")
+timezone_option = click.option(
+    "--timezone", metavar="ZONE", help="For days and typed dates.  [default: local]"
+)
 
 
 def format_option(*formats: str) -> Callable[[Action], Action]:
     """`--format`, passed as `form`."""
     choice = click.Choice(formats or ("table", "json", "csv"), case_sensitive=False)
     return click.option("--format", "form", type=choice, default="table", show_default=True)
+
+
+def label_options(action: Action) -> Action:
+    """The flags that shape the exported series."""
+    names = click.Choice(["project", "session", "task"], case_sensitive=False)
+    click.option("--hash-label", multiple=True, type=names, help="Export this label hashed.")(action)
+    click.option("--drop-label", multiple=True, type=names, help="Leave this label out.")(action)
+    click.option(
+        "--series-budget", type=int, metavar="N", help="The most series to export.  [default: 5000]"
+    )(action)
+    return action
 
 
 def with_settings(action: Action) -> Action:

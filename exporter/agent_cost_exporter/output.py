@@ -16,7 +16,9 @@ def plain(text: str, keep_lines: bool = False) -> str:
     """Without the control characters that could drive a terminal."""
     if text.isprintable():
         return text
-    return "".join(c if c.isprintable() or (keep_lines and c == "\n") else "\N{REPLACEMENT CHARACTER}" for c in text)
+    return "".join(
+        c if c.isprintable() or (keep_lines and c == "\n") else "\N{REPLACEMENT CHARACTER}" for c in text
+    )
 
 
 def shortened(text: str, width: int) -> str:
@@ -43,7 +45,9 @@ def natural_width(lines: Sequence[Sequence[str]]) -> int:
     return sum(max(map(len, column)) + _GAP for column in zip(*lines, strict=True)) - _GAP
 
 
-def table(header: Sequence[str], rows: Sequence[Sequence[str]], footer: Sequence[str] = (), names: int = 1) -> str:
+def table(
+    header: Sequence[str], rows: Sequence[Sequence[str]], footer: Sequence[str] = (), names: int = 1
+) -> str:
     """The first `names` columns hold names, which are shortened to fit. The others hold figures."""
     from prettytable import PrettyTable
 
@@ -56,7 +60,8 @@ def table(header: Sequence[str], rows: Sequence[Sequence[str]], footer: Sequence
         widths[widest] = max(4, widths[widest] - 1)
     lines = [[shortened(cell, size) for cell, size in zip(line, widths, strict=True)] for line in lines]
     rule = ["-" * size for size in widths]
-    grid = PrettyTable(header=False, border=False, left_padding_width=0, right_padding_width=_GAP)
+    grid = PrettyTable(header=False, border=False)
+    grid.left_padding_width, grid.right_padding_width = 0, _GAP
     grid.add_rows([lines[0], rule, *lines[1 : len(rows) + 1], *([rule, lines[-1]] if footer else [])])
     for index, column in enumerate(grid.field_names):
         grid.align[column] = "l" if index < names else "r"

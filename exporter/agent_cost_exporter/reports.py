@@ -21,7 +21,9 @@ BASIS = "Totals are at API list price and are a lower bound."
 
 def read_query(accounts: Accounts, parameters: Mapping[str, Sequence[str]], default_zone: str = "") -> Query:
     """The query that flags or URL parameters ask for. Each parameter has any number of values."""
-    given = {name: [value for value in values if value or name == "branch"] for name, values in parameters.items()}
+    given = {
+        name: [value for value in values if value or name == "branch"] for name, values in parameters.items()
+    }
     if unknown := given.keys() - {"by", "since", "until", "timezone", *FILTERS}:
         raise UserError(f"Unknown parameter {min(unknown)!r}")
     since, until, zone_name = ((given.get(name) or [""])[-1] for name in ("since", "until", "timezone"))
@@ -75,7 +77,10 @@ _USD_COLUMNS = [f"{bucket}_usd" for bucket in BUCKETS]
 
 def rows(report: Report) -> list[dict[str, Any]]:
     by = report.query.by
-    return [dict(zip(by, key, strict=True), **figures(amount, "bucket" not in by)) for key, amount in report.rows.items()]
+    return [
+        dict(zip(by, key, strict=True), **figures(amount, "bucket" not in by))
+        for key, amount in report.rows.items()
+    ]
 
 
 def document(accounts: Accounts, report: Report) -> dict[str, Any]:
@@ -112,5 +117,7 @@ def notes(accounts: Accounts, report: Report) -> list[str]:
     if secondary := sum(total.secondary):
         found.append(f"{display(secondary)} rests on secondary rates, which no vendor's own page confirms.")
     if stale := [sheet for sheet in accounts.prices.sheets if sheet.stale(accounts.clock())]:
-        found.append(f"Stale prices: {', '.join(f'{sheet.name} (checked {sheet.checked})' for sheet in stale)}.")
+        found.append(
+            f"Stale prices: {', '.join(f'{sheet.name} (checked {sheet.checked})' for sheet in stale)}."
+        )
     return found

@@ -58,11 +58,14 @@ class Settings(Struct, frozen=True, forbid_unknown_fields=True):
     series_budget: Annotated[int, Meta(ge=1, le=1_000_000)] = 5000
     drop_label: tuple[PrivateLabel, ...] = ()
     hash_label: tuple[PrivateLabel, ...] = ()
+    hash_key: str = ""
     synthetic: bool = False  # Set by the demo, which marks its page and metrics so.
 
     @property
     def state_path(self) -> Path:
-        return Path(self.state_dir).expanduser() if self.state_dir else platformdirs.user_state_path(APP, False)
+        return (
+            Path(self.state_dir).expanduser() if self.state_dir else platformdirs.user_state_path(APP, False)
+        )
 
     def sources(self) -> list[Source]:
         return sources.named(self.source) if self.source else sources.discover(Path.home(), os.environ)

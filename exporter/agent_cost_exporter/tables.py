@@ -51,8 +51,8 @@ def amounts_table(
     return table(header, lines, footer, len(titles))
 
 
-def paragraph(text: str) -> str:
-    return textwrap.fill(plain(text), width())
+def paragraph(text: str, hang: int = 0) -> str:
+    return textwrap.fill(plain(text), width(), subsequent_indent=" " * hang, break_on_hyphens=False)
 
 
 def percent(part: Money, whole: Money) -> str:

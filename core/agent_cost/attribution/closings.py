@@ -45,9 +45,13 @@ def refresh(recorder: Recorder) -> None:
     )
     db.executemany("INSERT INTO closings VALUES (?, ?, ?, ?, ?, ?, ?)", sorted(current - stored))
     moved = {closing[:3] for closing in stored} ^ {closing[:3] for closing in current}
-    for (session, scope), time in {(session, scope): time for session, scope, time in sorted(moved)[::-1]}.items():
+    for (session, scope), time in {
+        (session, scope): time for session, scope, time in sorted(moved)[::-1]
+    }.items():
         start = _open_since(ledger, (session, scope), time)
-        for stream in ledger.column(f"SELECT id FROM streams s WHERE session = ? AND {SCOPE} = ?", session, scope):
+        for stream in ledger.column(
+            f"SELECT id FROM streams s WHERE session = ? AND {SCOPE} = ?", session, scope
+        ):
             recorder.outdate(stream, start)
 
 
@@ -93,7 +97,12 @@ def _closings(ledger: Ledger, since: int) -> Iterator[Closing]:
                 continue
             if _first_responses(ledger, streams, max(start, commit.end - OPEN_LIMIT), commit.end):
                 yield Closing(
-                    *intervals, commit.end, commit.sha, commit.branch or branch, commit.subject, commit.end + GRACE
+                    *intervals,
+                    commit.end,
+                    commit.sha,
+                    commit.branch or branch,
+                    commit.subject,
+                    commit.end + GRACE,
                 )
             start = commit.end + 1
 
@@ -120,7 +129,9 @@ def _of_call(call: Call) -> Closing:
     commit = call.made or call
     time = call.finished or max(call.started, call.made.end if call.made else 0)
     settles = call.finished or call.started + CALL_LIMIT
-    return Closing(call.session, call.scope, time, commit.sha, commit.branch or call.branch, commit.subject, settles)
+    return Closing(
+        call.session, call.scope, time, commit.sha, commit.branch or call.branch, commit.subject, settles
+    )
 
 
 def _open_since(ledger: Ledger, intervals: Intervals, time: int) -> int:
@@ -142,5 +153,7 @@ def _first_responses(
 ) -> list[tuple[int, str, str]]:
     """The time, worktree and branch of each stream's first response in a span, earliest first."""
     sql = "SELECT min(time) FROM responses WHERE stream = ? AND time BETWEEN ? AND ?"
-    firsts = ((ledger.value(sql, stream, start, end), worktree, branch) for stream, worktree, branch in streams)
+    firsts = (
+        (ledger.value(sql, stream, start, end), worktree, branch) for stream, worktree, branch in streams
+    )
     return sorted(first for first in firsts if first[0])

@@ -85,6 +85,9 @@ def _label(ledger: Ledger, root: str) -> str:
     parts = PurePosixPath(root.replace("\\", "/").lstrip("/")).parts or (root or UNKNOWN,)
     for depth in count(1):
         label = "/".join(parts[-depth:]) + (f" ({depth - len(parts) + 1})" if depth > len(parts) else "")
-        if label != OTHER and ledger.db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?)", (root, label)).rowcount:
+        if (
+            label != OTHER
+            and ledger.db.execute("INSERT OR IGNORE INTO projects VALUES (?, ?)", (root, label)).rowcount
+        ):
             break
     return str(label)

@@ -34,7 +34,9 @@ def read(recorder: Recorder, worktrees: set[str]) -> None:
         for git_dir, known_stamp, since in ledger.db.execute(sql, (path,)).fetchall():
             stamp = git.head_stamp(git_dir)
             if stamp != known_stamp or start < since:
-                problem = _learn(recorder, path, git_dir, min(start, since), start < since) if stamp else "gone"
+                problem = (
+                    _learn(recorder, path, git_dir, min(start, since), start < since) if stamp else "gone"
+                )
                 ledger.db.execute(
                     "UPDATE worktrees SET stamp = ?, since = ?, problem = ? WHERE path = ?",
                     (stamp, min(start, since), problem, path),
@@ -58,7 +60,11 @@ def _learn(recorder: Recorder, worktree: str, git_dir: str, since: int, in_full:
     last = ledger.value("SELECT coalesce(max(id), 0) FROM commits")
     ledger.db.executemany(
         "INSERT OR IGNORE INTO commits VALUES (NULL, ?, ?, ?, ?, ?)",
-        [(worktree, one.sha, one.time, one.branch, one.subject) for one in reversed(entries) if one.made_here],
+        [
+            (worktree, one.sha, one.time, one.branch, one.subject)
+            for one in reversed(entries)
+            if one.made_here
+        ],
     )
     earliest = ledger.value("SELECT min(time) FROM commits NOT INDEXED WHERE id > ?", last)
     recorder.reclose_from = min(recorder.reclose_from, LATEST if earliest is None else earliest)

@@ -3,7 +3,7 @@
 import os
 import sqlite3
 from collections.abc import Iterator
-from contextlib import closing, contextmanager
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
@@ -18,18 +18,24 @@ MIGRATIONS = ["schema.sql"]
 _PATIENCE_SECONDS = 3600
 
 
-class Ledger:
-    """One connection, for one thread."""
+class DamagedLedgerError(UserError):
+    pass
 
-    def __init__(self, state_dir: Path) -> None:
-        self.path = state_dir / FILE_NAME
+
+class Ledger:
+    """One connection, for one thread. With no folder, it is a scratch ledger that leaves nothing behind."""
+
+    def __init__(self, state_dir: Path | None) -> None:
+        self.path = state_dir / FILE_NAME if state_dir else Path("a scratch ledger")
         with explained(self.path):
-            state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
-            if not self.path.exists():
+            if state_dir and not self.path.exists():
+                state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
+                if not os.listdir(state_dir):
+                    with suppress(PermissionError):
+                        state_dir.chmod(0o700)
                 self.path.touch(mode=0o600)
-                if os.listdir(state_dir) == [FILE_NAME]:
-                    state_dir.chmod(0o700)
-            self.db = sqlite3.connect(self.path, timeout=_PATIENCE_SECONDS, isolation_level=None)
+            name = self.path if state_dir else ""
+            self.db = sqlite3.connect(name, timeout=_PATIENCE_SECONDS, isolation_level=None)
             try:
                 self._prepare()
             except BaseException:
@@ -69,6 +75,23 @@ class Ledger:
     def remember(self, name: str, value: object) -> None:
         self.db.execute("REPLACE INTO meta VALUES (?, ?)", (name, value))
 
+    @contextmanager
+    def exporting(self) -> Iterator[None]:
+        """Held by the one process that may change the export state, until it ends in any way."""
+        path = self.path.with_name("daemon.lock")
+        with explained(path):
+            if not path.exists():
+                path.touch(mode=0o600)
+            lock = sqlite3.connect(path, timeout=0)
+        with closing(lock):
+            try:
+                lock.execute("BEGIN EXCLUSIVE")
+            except sqlite3.OperationalError as error:
+                raise UserError(f"Another agent-cost daemon is already using {self.path} ({error})") from None
+            # What a scrape has seen must outlast a power cut.
+            self.db.execute("PRAGMA synchronous = FULL")
+            yield
+
     def faults(self) -> list[str]:
         """What SQLite finds wrong with the file."""
         with explained(self.path):
@@ -82,6 +105,9 @@ class Ledger:
                 with closing(sqlite3.connect(target)) as copy:
                     self.db.backup(copy)
                     copy.execute("PRAGMA journal_mode = DELETE")
+                    with copy:
+                        # Restored counters would be lower than those already scraped, so they start afresh.
+                        copy.execute("DELETE FROM meta WHERE name = 'epoch'")
             except BaseException:
                 target.unlink()
                 raise
@@ -149,7 +175,7 @@ def explained(path: Path) -> Iterator[None]:
     except sqlite3.DatabaseError as error:
         if type(error) is not sqlite3.DatabaseError:
             raise
-        raise UserError(
+        raise DamagedLedgerError(
             f"{path} is damaged ({error}) and has been left as it is. Restore a backup, "
             "or move it aside to start a new ledger from the transcripts that remain."
         ) from error

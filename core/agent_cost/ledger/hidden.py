@@ -11,10 +11,10 @@ from functools import lru_cache
 
 import msgspec
 
-from agent_cost.batch import Batch, identity
+from agent_cost.batch import Batch
 from agent_cost.facts import BUCKETS, HIDDEN, Counts, Response, Rollup, Tariff
 from agent_cost.ledger import Ledger
-from agent_cost.ledger.recording import RESPONSE_COLUMNS, Recorder
+from agent_cost.ledger.recording import Recorder
 from agent_cost.times import EARLIEST, LATEST
 
 PREFIX = "hidden:"
@@ -24,6 +24,20 @@ NOTHING: Counts = (0,) * len(BUCKETS)
 _DECORATION = re.compile(r"^.*anthropic[./]|(\[\w+\]|-v\d+(:\d+)?|[-@]\d{8})+$")
 _ROLLUPS = "SELECT r.*, s.session FROM rollups r JOIN streams s ON s.id = r.stream"
 _OF_SESSION = "FROM streams s CROSS JOIN responses r ON r.stream = s.id"
+
+
+class Span(msgspec.Struct):
+    """A roll-up, the one that it carries on from, and the times of the calls in between."""
+
+    rollup: Rollup
+    base: Rollup | None
+    start: int
+    end: int
+
+    def covers(self, key: str, time: int) -> bool:
+        return (
+            key.startswith(_prefix(self.rollup)) if key.startswith(PREFIX) else self.start <= time < self.end
+        )
 
 
 def note_changes(recorder: Recorder) -> None:
@@ -47,21 +61,48 @@ def derive(recorder: Recorder) -> None:
     tariffs = Batch()
     remainders: dict[str, Response] = {}
     for session in sessions:
-        rollups = [rollup for rollup, _ in _load(ledger, "s.session = ?", session)]
-        for index, rollup in enumerate(rollups):
-            prefix = f"{PREFIX}{rollup.key}:"
-            known = f"SELECT {RESPONSE_COLUMNS} FROM responses WHERE key BETWEEN ?1 AND ?1 || x'ff'"
-            for key, time, stream, tariff, *_ in ledger.db.execute(known, (prefix,)):
+        for rollup, _ in _load(ledger, "s.session = ?", session):
+            known = (
+                "SELECT key, time, stream, tariff FROM responses WHERE key BETWEEN ?1 AND ?1 || char(1114111)"
+            )
+            for key, time, stream, tariff in ledger.db.execute(known, (_prefix(rollup),)):
                 remainders[key] = Response(key, time, stream, tariff, 0, 0, 0)
-            for model, counts in _remainder(ledger, session, rollup, rollups[:index]):
-                tariff = Tariff(model, kind=HIDDEN)
-                tariffs.tariff(tariff)
-                remainders[prefix + model] = Response(
-                    prefix + model, rollup.time, rollup.stream, identity(tariff), *counts[:6]
+        for span in spans(ledger, session):
+            for model, (fresh, output, read, short, long, searches) in _remainder(ledger, session, span):
+                rollup, key = span.rollup, _prefix(span.rollup) + model
+                tariff = tariffs.tariff(Tariff(model, kind=HIDDEN))
+                remainders[key] = Response(
+                    key, rollup.time, rollup.stream, tariff, fresh, output, read, short, long, searches
                 )
     recorder.record(tariffs)
     recorder.restate(remainders)
     ledger.db.execute("DELETE FROM underived")
+
+
+def spans(ledger: Ledger, session: str) -> Iterator[Span]:
+    """The session's roll-ups for which it is certain what they start from and whose calls they cover."""
+    previous: dict[int, Span] = {}
+    for rollup, _ in _load(ledger, "s.session = ?", session):
+        sql = "SELECT s.session, r.time FROM responses r JOIN streams s ON s.id = r.stream WHERE r.key = ?"
+        owner, opened = ledger.db.execute(sql, (rollup.opener,)).fetchone() or (session, rollup.time)
+        end, certain = _reach(ledger, session, rollup), owner == session and EARLIEST <= rollup.time < LATEST
+        if before := previous.get(rollup.started):
+            span = Span(rollup, before.rollup, before.end, end)
+        else:
+            kin = [pair for pair in _load(ledger, "r.started = ?", rollup.started) if pair[1] != session]
+            parents = [other for other, name in kin if name == rollup.inherits and other.time <= opened]
+            span = Span(rollup, parents[-1] if parents else None, rollup.started, end)
+            if rollup.inherits:
+                certain &= bool(parents)
+            else:
+                certain &= not any(other.time <= rollup.time and not other.inherits for other, _ in kin)
+        previous[rollup.started] = span
+        if certain:
+            yield span
+
+
+def _prefix(rollup: Rollup) -> str:
+    return f"{PREFIX}{rollup.key}:"
 
 
 def _load(ledger: Ledger, condition: str, value: object) -> list[tuple[Rollup, str]]:
@@ -73,37 +114,18 @@ def _load(ledger: Ledger, condition: str, value: object) -> list[tuple[Rollup, s
     return sorted(found, key=lambda pair: (pair[0].time, sum(map(sum, pair[0].counts.values())), pair[0].key))
 
 
-def _remainder(ledger: Ledger, session: str, rollup: Rollup, earlier: list[Rollup]) -> Iterator[tuple[str, Counts]]:
-    opener = ledger.db.execute(
-        "SELECT s.session, r.time FROM responses r JOIN streams s ON s.id = r.stream WHERE r.key = ?",
-        (rollup.opener,),
-    ).fetchone()
-    if (opener and opener[0] != session) or not EARLIEST <= rollup.time < LATEST:
-        return
-    previous = next((other for other in reversed(earlier) if other.started == rollup.started), None)
-    base = previous.counts if previous else _inherited(ledger, session, rollup, opener[1] if opener else rollup.time)
-    if base is None:
-        return
-    start = _reach(ledger, session, previous) if previous else rollup.started
+def _remainder(ledger: Ledger, session: str, span: Span) -> Iterator[tuple[str, Counts]]:
     rest: dict[str, list[int]] = defaultdict(lambda: [*NOTHING])
-    spelling = {_family(model): model.partition("[")[0] for model in rollup.counts}
-    seen = _seen(ledger, session, start, _reach(ledger, session, rollup))
-    for sign, entries in ((1, rollup.counts.items()), (-1, base.items()), (-1, seen)):
+    total, base = span.rollup.counts, span.base.counts if span.base else {}
+    for sign, entries in ((1, total.items()), (-1, base.items()), (-1, _seen(ledger, session, span))):
         for model, counts in entries:
             rest[_family(model)] = [a + sign * b for a, b in zip(rest[_family(model)], counts, strict=True)]
+    spelling = {_family(model): model.partition("[")[0] for model in total}
+    # A model that the roll-up lacks may be in it under a name that is not recognised.
     if rest.keys() <= spelling.keys():
         for family, counts in rest.items():
-            if any(kept := _plausible(counts, splits=_splits_writes(rollup))):
+            if any(kept := _plausible(counts, _splits_writes(span.rollup))):
                 yield spelling[family], kept
-
-
-def _inherited(ledger: Ledger, session: str, rollup: Rollup, forked: int) -> dict[str, Counts] | None:
-    """What a session's first roll-up starts from, or None if that is not known."""
-    others = [pair for pair in _load(ledger, "r.started = ?", rollup.started) if pair[1] != session]
-    if rollup.inherits:
-        parents = [other for other, owner in others if owner == rollup.inherits and other.time <= forked]
-        return parents[-1].counts if parents else None
-    return None if any(other.time <= rollup.time and not other.inherits for other, _ in others) else {}
 
 
 def _reach(ledger: Ledger, session: str, rollup: Rollup) -> int:
@@ -117,12 +139,12 @@ def _reach(ledger: Ledger, session: str, rollup: Rollup) -> int:
     return int(following or LATEST)
 
 
-def _seen(ledger: Ledger, session: str, start: int, end: int) -> list[tuple[str, Counts]]:
+def _seen(ledger: Ledger, session: str, span: Span) -> list[tuple[str, Counts]]:
     rows = ledger.db.execute(
         f"""SELECT (SELECT model FROM tariffs WHERE id = r.tariff), {", ".join(f"sum({name})" for name in BUCKETS)}
         {_OF_SESSION} WHERE s.session = ? AND r.time >= ? AND r.time < ? AND r.key NOT LIKE '{PREFIX}%'
         GROUP BY r.tariff""",
-        (session, start, end),
+        (session, span.start, span.end),
     )
     return [(row[0], row[1:]) for row in rows]
 

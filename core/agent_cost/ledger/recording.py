@@ -23,7 +23,9 @@ def _slots(fact: type[msgspec.Struct]) -> str:
 
 def _better_claim(table: str, time: str) -> str:
     """Settles copies of a record as `merging` does copies of a response, so that they stay together."""
-    rank = "{0}.%s, {0}.claim, (SELECT source || session || subagent FROM streams WHERE id = {0}.stream)" % time
+    rank = (
+        "{0}.%s, {0}.claim, (SELECT source || session || subagent FROM streams WHERE id = {0}.stream)" % time
+    )
     return f"({rank.format('excluded')}) < ({rank.format(table)})"
 
 
@@ -84,7 +86,6 @@ class Recorder:
         self.outdated: dict[int, int] = {}  # The time from which each stream's totals must be redone.
         self.reclose_from = LATEST  # The time from which commits must be matched again.
         self.new_cwds: set[str] = set()
-        self.saw_rollup = False
         self._watermark = ledger.recall(WATERMARK, 0)
         self._known: list[str] = []
         self._db.create_function("already_known", 1, self._known.append)
@@ -142,7 +143,10 @@ class Recorder:
         self.outdate(new.stream, new.time)
 
     def _other_facts(self, batch: Batch) -> None:
-        self.saw_rollup |= bool(batch.rollups)
+        if batch.scored_commits:
+            self.ledger.remember(
+                "scored_commits_version", self.ledger.recall("scored_commits_version", 0) + 1
+            )
         self._db.executemany(
             "INSERT OR IGNORE INTO underived VALUES (?)",
             [(batch.streams[rollup.stream].session,) for rollup in batch.rollups],
@@ -155,7 +159,9 @@ class Recorder:
                 if table == "rollups":
                     rows = [(*row[:5], msgspec.json.encode(row[5]).decode(), *row[6:]) for row in rows]
                 for rule in rules:
-                    sql = f"INSERT INTO {table} VALUES ({_slots(type(facts[0]))}) ON CONFLICT DO UPDATE {rule}"
+                    sql = (
+                        f"INSERT INTO {table} VALUES ({_slots(type(facts[0]))}) ON CONFLICT DO UPDATE {rule}"
+                    )
                     self._db.executemany(sql, rows)
 
     def _file(self, report: FileReport) -> None:
@@ -178,7 +184,8 @@ class Recorder:
             ),
         )
         self._db.executemany(
-            "INSERT OR IGNORE INTO file_sessions VALUES (?, ?)", [(session, path) for session in report.sessions]
+            "INSERT OR IGNORE INTO file_sessions VALUES (?, ?)",
+            [(session, path) for session in report.sessions],
         )
         self._db.execute(
             "DELETE FROM problems WHERE path = ? AND (kind = ? OR ?)", (path, UNREADABLE, report.from_start)

@@ -15,7 +15,12 @@ from agent_cost.times import SECOND
 _TIMEOUT_SECONDS = 60
 _GUARDS = ("--no-pager", "--no-replace-objects", "-c", "core.fsmonitor=false", "-c", "protocol.allow=never")
 _LOG = ("log", "--no-show-signature", "--no-notes", "--no-patch", "--no-color", "--encoding=UTF-8", "-z")
-_ENVIRONMENT = {"GIT_OPTIONAL_LOCKS": "0", "GIT_NO_LAZY_FETCH": "1", "GIT_ALLOW_PROTOCOL": "none", "LC_ALL": "C"}
+_ENVIRONMENT = {
+    "GIT_OPTIONAL_LOCKS": "0",
+    "GIT_NO_LAZY_FETCH": "1",
+    "GIT_ALLOW_PROTOCOL": "none",
+    "LC_ALL": "C",
+}
 _CHECKOUT = re.compile(r"checkout: moving from (\S+) to ")
 _SHA = re.compile(r"[0-9a-f]{40,64}")
 

@@ -35,7 +35,9 @@ def _filters(action: Action) -> Action:
 @click.option("--until", multiple=True, metavar="TIME", help="The same. A date includes that day.")
 @timezone_option
 @format_option()
-@click.option("--limit", type=click.IntRange(0), default=100, help="Rows in a table; 0 for all.  [default: 100]")
+@click.option(
+    "--limit", type=click.IntRange(0), default=100, help="Rows in a table; 0 for all.  [default: 100]"
+)
 @_filters
 @with_settings
 def command(settings: "Settings", form: str, limit: int, **parameters: tuple[str, ...]) -> None:
@@ -49,7 +51,9 @@ def command(settings: "Settings", form: str, limit: int, **parameters: tuple[str
         if settings.source and not parameters["from_source"]:
             read = {source.label for source in settings.sources()}
             if set(accounts.ledger.column("SELECT DISTINCT source FROM streams")) - read:
-                output.warn("The ledger also holds other sources, and they count too; --from-source narrows it.")
+                output.warn(
+                    "The ledger also holds other sources, and they count too; --from-source narrows it."
+                )
         if form == "json":
             click.echo(output.json_text(reports.document(accounts, result)))
         elif form == "csv":

@@ -32,7 +32,9 @@ def roots(home: Path, env: Mapping[str, str]) -> Iterator[Path]:
         yield home / ".claude"
     config = Path(env.get("XDG_CONFIG_HOME") or home / ".config")
     yield config / "claude"
-    packaged = Path(env.get("LOCALAPPDATA") or home / "AppData/Local").glob("Packages/Claude_*/LocalCache/Roaming")
+    packaged = Path(env.get("LOCALAPPDATA") or home / "AppData/Local").glob(
+        "Packages/Claude_*/LocalCache/Roaming"
+    )
     roaming = Path(env.get("APPDATA") or home / "AppData/Roaming")
     for desktop in (config, home / "Library/Application Support", roaming, *packaged):
         yield from desktop.glob(_COWORK)
@@ -58,7 +60,9 @@ def _read_meta(path: str, batch: Batch) -> Cursor:
     cursor = Cursor(look(path)[0])
     if found := _META.search(path.encode(errors="replace").decode()):
         try:
-            meta = msgspec.json.decode(read_document(path, 2**24).decode("utf-8-sig", "replace"), type=AgentMeta)
+            meta = msgspec.json.decode(
+                read_document(path, 2**24).decode("utf-8-sig", "replace"), type=AgentMeta
+            )
         except (msgspec.DecodeError, RecursionError):
             batch.problem(REJECTED, "not a subagent's description")
         else:

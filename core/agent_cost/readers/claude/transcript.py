@@ -92,7 +92,9 @@ class Transcript:
 
     def _pay_attention(self) -> None:
         state = self.state
-        self._lines.every_line = self._holds_side_calls or not state.opened or bool(state.commits or state.spawns)
+        self._lines.every_line = (
+            self._holds_side_calls or not state.opened or bool(state.commits or state.spawns)
+        )
 
     def _take(self, line: Line, claim: int) -> None:
         message = line.message
@@ -224,7 +226,9 @@ class Transcript:
 
     def _tool_call(self, block: Block, line: Line, turn: Turn) -> None:
         spawns = block.name in _SPAWNERS
-        if not block.id or not (spawns or (block.name in _SHELLS and contains(bytes(block.input), b"commit"))):
+        if not block.id or not (
+            spawns or (block.name in _SHELLS and contains(bytes(block.input), b"commit"))
+        ):
             return
         given, time = _lenient(block.input, records.ToolInput) or records.ToolInput(), _time(line.timestamp)
         if spawns:

@@ -16,7 +16,9 @@ def counts(usage: Usage) -> Counts:
     long_lived = (usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens) or 0
     if usage.iterations and any(step.type == "advisor_message" for step in usage.iterations):
         # On such a turn the top-level split covers the first iteration only.
-        long_lived = max(long_lived, sum(counts(step)[4] for step in usage.iterations if step.type == "message"))
+        long_lived = max(
+            long_lived, sum(counts(step)[4] for step in usage.iterations if step.type == "message")
+        )
     if long_lived > written:
         long_lived = written
     return (
@@ -49,7 +51,12 @@ def extra_calls(iterations: list[Usage], refusal_billed: bool) -> Iterator[tuple
             yield ADVISOR, step
         elif step.type == "compaction":
             yield COMPACTION, step
-        elif step.type == "message" and fallbacks and index < fallbacks[0] and (step.output_tokens or refusal_billed):
+        elif (
+            step.type == "message"
+            and fallbacks
+            and index < fallbacks[0]
+            and (step.output_tokens or refusal_billed)
+        ):
             yield FALLBACK, step
 
 

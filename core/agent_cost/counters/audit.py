@@ -1,0 +1,58 @@
+"""What the counters ought to add up to, worked out from the responses."""
+
+from collections import defaultdict
+from collections.abc import Iterator
+
+from msgspec import Struct
+
+from agent_cost.accounts import Accounts
+from agent_cost.amounts import Amount, priced
+from agent_cost.counters.balances import Balances
+from agent_cost.counters.families import ADJUSTMENT, TOKEN_ADJUSTMENT, TOKENS, USD
+from agent_cost.counters.series import stored
+from agent_cost.ledger import Ledger, totals
+from agent_cost.ledger.recording import WATERMARK
+from agent_cost.money import DOLLAR, Money
+from agent_cost.query import Query, report
+
+# The identity of the prices at which the counters and adjustments were last brought level.
+PRICED_BY = "priced_by"
+
+
+class Exported(Struct):
+    usd: Money
+    adjustment: Money
+    tokens: int  # Net of downward revisions.
+
+
+def exported(ledger: Ledger) -> Exported:
+    sums = dict.fromkeys((USD, TOKENS), 0)
+    for series in stored(ledger, "exposed AND family IN (?, ?)", USD, TOKENS):
+        sums[series.family] += series.value
+    balances = Balances(ledger).values
+    tokens = sums[TOKENS] + sum(balances[TOKEN_ADJUSTMENT].values())
+    return Exported(sums[USD], sum(balances[ADJUSTMENT].values()), tokens // DOLLAR)
+
+
+def credited(accounts: Accounts) -> dict[str, Amount]:
+    """By model, the ledger at today's prices, less what the daemon has yet to credit."""
+    ledger = accounts.ledger
+    by_model = defaultdict(
+        Amount, {key[0]: amount for key, amount in report(accounts, Query(("model",))).rows.items()}
+    )
+    for chosen in (f"r.id > {int(ledger.recall(WATERMARK, 0))}", "r.id IN (SELECT id FROM uncredited)"):
+        waiting = f"FROM responses r NOT INDEXED CROSS JOIN streams s ON s.id = r.stream WHERE {chosen}"
+        for _, _, tariff, _, _, first, _, prompt, _, *counts in ledger.db.execute(
+            totals.summed(ledger, waiting)
+        ):
+            quote = accounts.quote(accounts.tariff(tariff), first, prompt)
+            by_model[quote.model] += priced(quote, [-count for count in counts])
+    for _, model, amount in as_credited(accounts):
+        by_model[model] += amount
+    return by_model
+
+
+def as_credited(accounts: Accounts) -> Iterator[tuple[int, str, Amount]]:
+    """The id, model and amount that the counters have for each response that has since changed."""
+    for number, time, tariff, *counts in accounts.ledger.db.execute("SELECT * FROM uncredited").fetchall():
+        yield number, *accounts.price(tariff, time, counts)

@@ -1,0 +1,260 @@
+"""Credits the ledger's new and changed responses to the counters, each dollar once."""
+
+import json
+import os
+from collections.abc import Collection, Iterator, Sequence
+from itertools import groupby, product
+from operator import itemgetter
+
+from msgspec.structs import replace
+
+from agent_cost.accounts import Accounts
+from agent_cost.amounts import Amount, priced
+from agent_cost.attribution.projects import OTHER
+from agent_cost.counters import audit
+from agent_cost.counters.balances import Balances
+from agent_cost.counters.families import (
+    ADJUSTMENT,
+    HISTORY,
+    LATE,
+    LIVE,
+    PENDING,
+    PROJECT,
+    RESPONSES,
+    SECONDARY,
+    SESSION,
+    TOKEN_ADJUSTMENT,
+    TOKENS,
+    UNPRICED,
+    USD,
+    label,
+)
+from agent_cost.counters.intervals import LIVE_WINDOW, Intervals, Spender, live_or_late, spender
+from agent_cost.counters.series import LATEST_SESSIONS, Posting, SeriesStore
+from agent_cost.facts import BUCKETS, TOKEN_BUCKETS, Tariff
+from agent_cost.ledger import Ledger, totals
+from agent_cost.ledger.recording import COUNTS, WATERMARK
+from agent_cost.money import DOLLAR
+from agent_cost.readers import readers
+from agent_cost.sources import Source
+from agent_cost.times import DAY, HOUR, SECOND
+
+# A response that is still streaming waits this long after its last change, since its model can yet change.
+HOLD = 5 * SECOND
+# Further models with no rate are exported as `other`.
+MAX_UNKNOWN_MODELS = 40
+
+_TIDY_EVERY = HOUR
+_STATE_TABLES = ("uncredited", "series", "steps", "open_credits", "balances")
+_WITH_STREAMS = "FROM responses r NOT INDEXED CROSS JOIN streams s ON s.id = r.stream"
+
+
+def has_exported(ledger: Ledger) -> bool:
+    return ledger.recall("epoch") is not None
+
+
+class Counters:
+    """Needs `Ledger.exporting`. After a failed `credit`, what it holds is ahead of the ledger: make a new one."""
+
+    def __init__(self, accounts: Accounts, budget: int, dropped: Collection[str] = ()) -> None:
+        self.accounts, self._ledger, self._db = accounts, accounts.ledger, accounts.ledger.db
+        self._budget, self._dropped = budget, dropped
+        self._held: dict[int, tuple[Amount, int]] = {}
+        self._tidied: tuple[object, ...] = ()
+        self.due = 0  # When time alone next makes `credit` worth calling.
+        self._load()
+
+    def credit(self, found: Sequence[Source]) -> None:
+        """`found` are the sources that exist."""
+        self._now = now = self.accounts.clock()
+        with self._ledger.writing():
+            first = not has_exported(self._ledger)
+            if first:
+                self._begin()
+            self._intervals = Intervals(self.accounts, self.series, self.balances, now)
+            state = self.accounts.prices.identity, now // _TIDY_EVERY, tuple(found)
+            if state != self._tidied:
+                self._expire()
+                self._start_at_zero({source.agent for source in found})
+            self._credit_new(first)
+            self.due = min(
+                self._credit_changed(), self._intervals.close(), (now // _TIDY_EVERY + 1) * _TIDY_EVERY
+            )
+            if self._ledger.recall(audit.PRICED_BY) != self.accounts.prices.identity:
+                self._reprice(first)
+            if state != self._tidied:
+                self._ledger.remember("watched_until", now)
+                self._ledger.remember("watched", json.dumps([source.label for source in found]))
+            self.series.save()
+            self.balances.save()
+        self._tidied = state
+
+    def _load(self) -> None:
+        with self._ledger.reading():
+            self.series = SeriesStore(self._ledger, self._budget, self._dropped)
+            self.balances = Balances(self._ledger)
+        self._unknown = {model for model, _ in self.balances.values[UNPRICED] if self._is_unknown(model)}
+
+    def _begin(self) -> None:
+        for table in _STATE_TABLES:
+            self._db.execute(f"DELETE FROM {table}")
+        for name, value in {"epoch": os.urandom(4).hex(), "began": self._now, WATERMARK: 0}.items():
+            self._ledger.remember(name, value)
+        self._db.execute("DELETE FROM meta WHERE name = ?", (audit.PRICED_BY,))
+        self._load()
+
+    def _credit_new(self, first: bool) -> None:
+        ledger, now = self._ledger, self._now
+        watermark, last = ledger.recall(WATERMARK), ledger.value("SELECT coalesce(max(id), 0) FROM responses")
+        if watermark == last:
+            return
+        streaming = f"NOT r.finished AND r.time > {now - LIVE_WINDOW}"
+        self._db.execute(
+            "INSERT INTO uncredited SELECT id, time, tariff, 0, 0, 0, 0, 0, 0 "
+            f"FROM responses r WHERE id > {watermark} AND {streaming}"
+        )
+        new = f"r.id > {watermark} AND NOT ({streaming})"
+        # An import is what was spent long before the daemon last looked, or in a folder that it has not watched.
+        imported = (
+            "1"
+            if first
+            else f"""(r.time < {min(now, ledger.recall("watched_until")) - DAY} OR (
+            r.time < {now - LIVE_WINDOW} AND s.source NOT IN (
+                SELECT value FROM json_each((SELECT value FROM meta WHERE name = 'watched')))))"""
+        )
+        self._import(f"{new} AND {imported}")
+        others = totals.summed(ledger, f"{_WITH_STREAMS} WHERE {new} AND NOT {imported}", "r.time")
+        for stream, time, model, amount in self._priced(others):
+            self._post(spender(ledger, stream), time, model, amount, live_or_late(time, now))
+        ledger.remember(WATERMARK, last)
+
+    def _import(self, chosen: str) -> None:
+        ledger, now = self._ledger, self._now
+        sessions = self._db.execute(
+            f"SELECT s.session, max(r.time) {_WITH_STREAMS} WHERE {chosen} GROUP BY 1 ORDER BY 2 DESC"
+        ).fetchall()
+        if not sessions:
+            return
+        ledger.remember("imports", number := ledger.recall("imports", 0) + 1)
+        epoch, latest = f"{ledger.recall('epoch')}.h{number}", self._latest_sessions()
+        responses = (
+            f"FROM streams s CROSS JOIN responses r ON r.stream = s.id WHERE s.session = ? AND {chosen}"
+        )
+        # A commit may yet fall between any two responses that can still be closed.
+        sums = totals.summed(ledger, responses, f"iif(r.time >= {now - totals.OPEN_LIMIT}, r.time, 0)")
+        for session, last in sessions:
+            visible, who = session in latest or now - last <= DAY, None
+            for stream, time, model, amount in self._priced(sums, session):
+                who = who if who and who.stream == stream else spender(ledger, stream)
+                self._post(who, time, model, amount, Posting(HISTORY, min(time, now), epoch, visible))
+            self.series.ease()
+        self._expire()
+
+    def _priced(self, sums: str, *parameters: object) -> Iterator[tuple[int, int, str, Amount]]:
+        for stream, _, tariff, _, _, time, _, prompt, calls, *counts in self._db.execute(sums, parameters):
+            quote = self.accounts.quote(self.accounts.tariff(tariff), time, prompt)
+            yield stream, time, quote.model, priced(quote, counts, calls)
+
+    def _credit_changed(self) -> int:
+        """Returns when the next held response is to be let go."""
+        held, self._held, now = self._held, {}, self._now
+        for number, old_model, old in audit.as_credited(self.accounts):
+            sql = f"SELECT stream, finished, tariff, time, {COUNTS} FROM responses WHERE id = ?"
+            stream, finished, tariff, time, *counts = self._db.execute(sql, (number,)).fetchone()
+            model, new = self.accounts.price(tariff, time, counts)
+            since = min(now, held[number][1]) if number in held and held[number][0] == new else now
+            if not finished and time > now - LIVE_WINDOW and now - since < HOLD:
+                self._held[number] = new, since
+                continue
+            who, posting = spender(self._ledger, stream), live_or_late(time, now)
+            if model == old_model:
+                self._post(who, time, model, new + -old, posting)
+            else:
+                self._post(who, time, old_model, -old, posting)
+                self._post(who, time, model, replace(new, responses=new.responses - old.responses), posting)
+            self._db.execute("DELETE FROM uncredited WHERE id = ?", (number,))
+        return min((since + HOLD for _, since in self._held.values()), default=now + DAY)
+
+    def _post(self, who: Spender, time: int, name: str, change: Amount, posting: Posting) -> None:
+        """What rises goes to the counters, and what falls to the adjustments."""
+        model, add = self._model(name), self.series.add
+        project, session = label(who.project), label(who.session)
+        if change.responses > 0:
+            add(RESPONSES, (who.agent, model), posting, change.responses * DOLLAR)
+        for bucket, count in zip(TOKEN_BUCKETS, change.counts, strict=False):
+            if count > 0:
+                add(TOKENS, (who.agent, model, bucket), posting, count * DOLLAR)
+            elif count:
+                self.balances.add(TOKEN_ADJUSTMENT, (), count * DOLLAR)
+        gains = [max(0, money) for money in change.money]
+        for bucket, gain in zip(BUCKETS, gains, strict=True):
+            if gain:
+                add(USD, (who.agent, model, bucket), posting, gain)
+                add(SESSION, (project, session, model, bucket), posting, gain)
+        if gained := sum(gains):
+            add(PROJECT, (project, who.role), posting, gained)
+            self._intervals.enter(who, time, model, gains, posting)
+        self.balances.add(ADJUSTMENT, (model,), change.usd - gained)
+        self._note_doubts(model, change)
+
+    def _note_doubts(self, model: str, amount: Amount) -> None:
+        self.balances.add(SECONDARY, (model,), sum(amount.secondary))
+        if any(amount.unpriced):
+            for bucket, count in zip(TOKEN_BUCKETS, amount.unpriced, strict=False):
+                self.balances.add(UNPRICED, (model, bucket), count * DOLLAR)
+
+    def _reprice(self, first: bool) -> None:
+        """Counters keep the dollars as first exported. The adjustments take up the difference."""
+        if not first:
+            for name in (ADJUSTMENT, UNPRICED, SECONDARY):
+                self.balances.clear(name)
+            for series in self.series.exposed():
+                if series.family == USD:
+                    self.balances.add(ADJUSTMENT, (series.named()["model"],), -series.value)
+            for name, amount in audit.credited(self.accounts).items():
+                self.balances.add(ADJUSTMENT, (self._model(name),), amount.usd)
+                self._note_doubts(self._model(name), amount)
+        self._ledger.remember(audit.PRICED_BY, self.accounts.prices.identity)
+
+    def _start_at_zero(self, agents: set[str]) -> None:
+        """Prometheus cannot see a series' first increment unless it saw the zero before it."""
+        prices = self.accounts.prices
+        for agent, origin in product(sorted(agents), (LIVE, LATE)):
+            posting = Posting(origin, self._now)
+            for name in (
+                prices.models(readers()[agent].VENDORS, self._now) if readers()[agent].VENDORS else ()
+            ):
+                self.series.open(RESPONSES, (agent, label(name)), posting)
+                for bucket, rate in zip(BUCKETS, prices.quote(Tariff(name), self._now, 0).rates, strict=True):
+                    for family in (
+                        () if rate is None else (USD, TOKENS) if bucket in TOKEN_BUCKETS else (USD,)
+                    ):
+                        self.series.open(family, (agent, label(name), bucket), posting)
+
+    def _expire(self) -> None:
+        latest = self._latest_sessions()
+        projects = set(map(label, latest.values()))
+        self.series.expire(self._now, set(map(label, latest)), projects)
+        self.balances.forget_zeros(PENDING, {(project,) for project in projects})
+
+    def _latest_sessions(self) -> dict[str, str]:
+        """With the project of each."""
+        latest: dict[str, str] = {}
+        sql = "SELECT session, project, slot, last FROM totals t CROSS JOIN streams s ON s.id = t.stream"
+        for _, rows in groupby(self._db.execute(f"{sql} ORDER BY slot DESC"), itemgetter(2)):
+            for session, project, _, _ in sorted(rows, key=itemgetter(3), reverse=True):
+                latest.setdefault(session, project)
+                if len(latest) == LATEST_SESSIONS:
+                    return latest
+        return latest
+
+    def _model(self, name: str) -> str:
+        model = label(name)
+        if model not in self._unknown and self._is_unknown(name):
+            if len(self._unknown) >= MAX_UNKNOWN_MODELS:
+                return OTHER
+            self._unknown.add(model)
+        return model
+
+    def _is_unknown(self, model: str) -> bool:
+        return self.accounts.prices.vendor(model) is None

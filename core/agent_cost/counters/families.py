@@ -1,0 +1,45 @@
+"""The counters and the gauges that balance them."""
+
+from functools import lru_cache
+from zlib import crc32
+
+MAX_LABEL = 120
+
+LIVE, LATE, HISTORY = "live", "late", "history"
+
+USD, TOKENS, RESPONSES = "usd", "tokens", "responses"
+PROJECT, SESSION, TASK = "project_usd", "session_usd", "task_usd"
+# Each counter's labels, besides `origin` and `epoch`.
+COUNTERS = {
+    USD: ("agent", "model", "bucket"),
+    TOKENS: ("agent", "model", "bucket"),
+    RESPONSES: ("agent", "model"),
+    PROJECT: ("project", "role"),
+    SESSION: ("project", "session", "model", "bucket"),
+    TASK: ("project", "session", "task", "model", "bucket"),
+}
+# These never expire, and no budget limits them.
+HEADLINE = (USD, TOKENS, RESPONSES)
+# The labels that hold users' own names.
+NAMES = ("project", "session", "task")
+
+PENDING, ADJUSTMENT, UNPRICED, SECONDARY = "pending_usd", "adjustment_usd", "unpriced_tokens", "secondary_usd"
+BALANCES = {
+    PENDING: ("project",),
+    ADJUSTMENT: ("model",),
+    UNPRICED: ("model", "bucket"),
+    SECONDARY: ("model",),
+}
+# Not exported. It lets reconciliation check tokens where the dollars were priced by other sheets.
+TOKEN_ADJUSTMENT = "adjustment_tokens"
+
+Labels = tuple[str, ...]
+
+
+@lru_cache(maxsize=4096)
+def label(name: str) -> str:
+    """A name as a short, printable label value. Different names stay different."""
+    if len(name) <= MAX_LABEL and name.isprintable():
+        return name
+    kept = "".join(character if character.isprintable() else "?" for character in name[: MAX_LABEL - 9])
+    return f"{kept}~{crc32(name.encode(errors='replace')):08x}"

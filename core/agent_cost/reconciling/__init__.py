@@ -1,0 +1,79 @@
+"""The spend up to a pin, with checks that are computed afresh and can fail."""
+
+import re
+from decimal import Decimal
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agent_cost.accounts import Accounts
+from agent_cost.amounts import Amount
+from agent_cost.errors import UserError
+from agent_cost.money import display, exact, rounded
+from agent_cost.query import Query, Report, report
+from agent_cost.reconciling import checks, clients
+from agent_cost.reconciling.checks import Check
+from agent_cost.reconciling.clients import ClientTotal
+from agent_cost.reconciling.pins import Pin
+from agent_cost.reconciling.rereading import reread
+from agent_cost.times import MINUTE
+
+# A response with no last line is taken as abandoned after this long.
+SETTLING = 10 * MINUTE
+
+_BREAKDOWNS = ("role", "model", "bucket", "session", "task", "kind")
+
+
+class Reconciliation(Struct):
+    pin: Pin
+    provisional: bool
+    total: Amount
+    by: dict[str, Report]
+    gone: Amount  # Spend that no transcript on disk shows any more.
+    clients: list[ClientTotal]
+    checks: list[Check]
+
+    @property
+    def ok(self) -> bool:
+        return all(check.ok for check in self.checks)
+
+
+def expectation(text: str) -> Decimal:
+    typed = text.strip().removeprefix("$")
+    if not re.fullmatch(r"(\d{1,15}|[1-9]\d{0,2}(,\d{3}){1,4})(\.\d{1,30})?|\.\d{1,30}", typed, re.ASCII):
+        raise UserError(f"Cannot read {text!r} as dollars; write it as 93.32")
+    return Decimal(typed.replace(",", ""))
+
+
+def reconcile(accounts: Accounts, pin: Pin, expected: Decimal | None = None) -> Reconciliation:
+    where = {"project": [pin.project]} if pin.project else {}
+    scope = Query(until=pin.time + 1, where=where, as_of=pin.time)
+    with accounts.ledger.reading():
+        by = {name: report(accounts, replace(scope, by=(name,))) for name in _BREAKDOWNS}
+        total = checks.recount(accounts, pin)
+        transcripts, gone = reread(accounts, pin)
+        results = [
+            transcripts,
+            *(checks.adds_up(by[name], total) for name in ("model", "bucket", "session", "task")),
+            checks.counters(accounts),
+            checks.dedup(accounts, pin),
+            checks.priced(by["model"]),
+            *([] if expected is None else [_as_expected(total, expected)]),
+        ]
+        stated = clients.totals(accounts, pin)
+        return Reconciliation(pin, _is_provisional(accounts, pin), total, by, gone, stated, results)
+
+
+def _as_expected(total: Amount, expected: Decimal) -> Check:
+    ours = rounded(total.usd, -int(expected.as_tuple().exponent))
+    if ours == expected:
+        return Check("expected", True, f"{display(total.usd)} is ${expected:f} at the digits given")
+    return Check(
+        "expected", False, f"expected ${expected:f}, found ${exact(total.usd)} ({ours - expected:+f})"
+    )
+
+
+def _is_provisional(accounts: Accounts, pin: Pin) -> bool:
+    now = accounts.clock()
+    streaming = f"SELECT 1 {pin.responses} AND r.time > {now - SETTLING} AND NOT r.finished"
+    return pin.time > now or accounts.ledger.db.execute(streaming, pin.parameters).fetchone() is not None

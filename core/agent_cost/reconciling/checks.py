@@ -1,0 +1,98 @@
+"""The checks that need only the ledger."""
+
+from msgspec import Struct
+
+from agent_cost import amounts
+from agent_cost.accounts import Accounts
+from agent_cost.amounts import Amount
+from agent_cost.counters import audit
+from agent_cost.counters.crediting import has_exported
+from agent_cost.ledger import totals
+from agent_cost.merging import CONFLICT
+from agent_cost.money import display, exact
+from agent_cost.query import Report
+from agent_cost.reconciling.pins import Pin
+
+PRICED = "priced"
+MAX_LISTED = 20
+
+
+class Check(Struct, frozen=True):
+    name: str
+    ok: bool
+    detail: str
+    skipped: bool = False
+
+
+def listed(names: list[str]) -> str:
+    return ", ".join(names[:MAX_LISTED]) + (
+        f" and {len(names) - MAX_LISTED:,} more" if names[MAX_LISTED:] else ""
+    )
+
+
+def recount(accounts: Accounts, pin: Pin) -> Amount:
+    """The total from the responses themselves, where the breakdowns come from the stored sums."""
+    total = Amount()
+    sums = accounts.ledger.db.execute(totals.summed(accounts.ledger, pin.responses), pin.parameters)
+    for _, _, tariff, _, _, first, last, prompt, calls, *counts in sums:
+        total += amounts.priced(
+            accounts.quote(accounts.tariff(tariff), first, prompt), counts, calls, first, last
+        )
+    return total
+
+
+def adds_up(breakdown: Report, total: Amount) -> Check:
+    parts, name = sum(breakdown.rows.values(), Amount()), f"{breakdown.query.by[0]}s"
+    if (parts.counts, parts.usd) == (total.counts, total.usd):
+        return Check(f"{name}_sum", True, f"the {name} sum to {display(total.usd)}")
+    ours, theirs = (f"${exact(amount.usd)} and {amount.tokens:,} tokens" for amount in (parts, total))
+    return Check(f"{name}_sum", False, f"the {name} sum to {ours}, and the responses to {theirs}")
+
+
+def counters(accounts: Accounts) -> Check:
+    """Counters have no past, so this covers the whole ledger whatever the pin."""
+    ledger = accounts.ledger
+    if not has_exported(ledger):
+        return Check("counters", True, "skipped: no daemon has exported this ledger", skipped=True)
+    exported, owed = audit.exported(ledger), sum(audit.credited(accounts).values(), Amount())
+    if exported.tokens != owed.tokens:
+        return Check(
+            "counters", False, f"the counters hold {exported.tokens:,} tokens and the ledger {owed.tokens:,}"
+        )
+    if ledger.recall(audit.PRICED_BY) != accounts.prices.identity:
+        return Check(
+            "counters", True, f"{owed.tokens:,} tokens agree; the daemon priced them by other sheets"
+        )
+    ok = exported.usd + exported.adjustment == owed.usd
+    shown = display if ok else lambda amount: f"${exact(amount)}"
+    sums = f"counters {shown(exported.usd)} + adjustments {shown(exported.adjustment)}"
+    return Check(
+        "counters",
+        ok,
+        f"{sums} {'=' if ok else 'differ from'} {shown(owed.usd)} credited in the whole ledger",
+    )
+
+
+def dedup(accounts: Accounts, pin: Pin) -> Check:
+    sql = f"SELECT r.key {pin.responses} AND r.witness = {CONFLICT} ORDER BY r.time"
+    keys = [key for (key,) in accounts.ledger.db.execute(sql, pin.parameters)]
+    if not keys:
+        return Check("dedup", True, "the lines of each response agree")
+    return Check(
+        "dedup", False, f"the lines of {len(keys):,} response(s) disagree on model or prompt: {listed(keys)}"
+    )
+
+
+def priced(by_model: Report) -> Check:
+    causes = {
+        f"{quote.model} ({quote.reason})"
+        for (_, quote), amount in by_model.quotes.items()
+        if any(amount.unpriced)
+    }
+    if not causes:
+        return Check(PRICED, True, "every token has a rate")
+    total = by_model.total
+    searches = f" and {total.unpriced[-1]:,} searches" if total.unpriced[-1] else ""
+    return Check(
+        PRICED, False, f"{total.unpriced_tokens:,} tokens{searches} have no rate: {listed(sorted(causes))}"
+    )

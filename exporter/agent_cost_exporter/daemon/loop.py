@@ -1,0 +1,94 @@
+"""Decides when the keeper takes which step."""
+
+import logging
+import threading
+from collections.abc import Callable
+from time import monotonic, sleep, thread_time
+
+from agent_cost.errors import UserError
+from agent_cost.ledger import DamagedLedgerError
+from agent_cost_exporter.daemon.events import Events
+from agent_cost_exporter.daemon.keeper import Keeper
+from agent_cost_exporter.options import progress_bar
+
+log = logging.getLogger("agent-cost")
+
+POLL_SECONDS = 1.0
+SWEEP_SECONDS = 5.0
+MAX_SWEEP_SECONDS = 180.0
+# Sweeps are spaced so that they take at most this share of a core.
+_SWEEP_SHARE = 0.003
+# More files than this at once look like a copy in progress, which should be imported in one step.
+_BURST = 50
+# Lets the lines of one write gather, and keeps a busy writer from taking a whole core.
+_GATHER_SECONDS = 0.004
+
+
+class Loop:
+    def __init__(self, keeper: Keeper, ready: threading.Event) -> None:
+        self._keeper, self._ready = keeper, ready
+        self._wake = threading.Event()
+        self._next_poll = self._next_sweep = self._rested = 0.0
+        self._trouble = ""
+
+    def run(self) -> None:
+        """Runs until it is interrupted. A step that is cut short is rolled back."""
+        with progress_bar() as progress:
+            while not self._attempt(lambda: self._keeper.sweep(progress)):
+                sleep(POLL_SECONDS)
+        self._ready.set()
+        log.info("Ready.")
+        events = Events(self._wake)
+        try:
+            while True:
+                if not self._attempt(lambda: self._step(events)):
+                    self._keeper.wants_sweep = True
+                    sleep(POLL_SECONDS)
+                if self._wake.wait(max(0, self._next_poll - monotonic())):
+                    sleep(_GATHER_SECONDS)
+        finally:
+            events.stop()
+
+    def _step(self, events: Events) -> None:
+        keeper = self._keeper
+        self._wake.clear()
+        paths, lost = events.take()
+        keeper.wants_sweep |= lost
+        if len(paths) > _BURST:
+            keeper.wants_sweep, self._rested = True, 0
+        elif paths:
+            keeper.notice(paths)
+        if monotonic() >= self._next_poll:
+            self._next_poll = monotonic() + POLL_SECONDS
+            keeper.poll()
+        if monotonic() >= (min(self._rested, self._next_sweep) if keeper.wants_sweep else self._next_sweep):
+            self._sweep(events)
+
+    def _sweep(self, events: Events) -> None:
+        keeper = self._keeper
+        events.watch(
+            {
+                folder: deep
+                for source in keeper.settings.sources()
+                for folder, deep in source.folders().items()
+            }
+        )
+        started = thread_time()
+        keeper.sweep()
+        cost = thread_time() - started
+        self._rested = monotonic() + min(SWEEP_SECONDS, 10 * cost)
+        self._next_sweep = monotonic() + min(MAX_SWEEP_SECONDS, max(SWEEP_SECONDS, cost / _SWEEP_SHARE))
+
+    def _attempt(self, step: Callable[[], None]) -> bool:
+        """A full disk or a lock passes, so the daemon keeps serving what it has and tries again."""
+        try:
+            step()
+        except DamagedLedgerError:
+            raise
+        except UserError as error:
+            if str(error) != self._trouble:
+                log.error("%s", error)
+            self._trouble = str(error)
+            return False
+        self._trouble = ""
+        return True

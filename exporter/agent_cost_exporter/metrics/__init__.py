@@ -1,0 +1,1 @@
+"""What is exported, and how it reaches Prometheus and OTLP."""

@@ -1,0 +1,61 @@
+"""The OpenTelemetry instruments, which the scrape and the OTLP push share."""
+
+import socket
+from collections import defaultdict
+from collections.abc import Callable, Iterable
+from functools import partial
+
+from opentelemetry.metrics import CallbackOptions, Observation
+from opentelemetry.sdk.metrics import (
+    AlwaysOffExemplarFilter,
+    MeterProvider,
+    ObservableCounter,
+    ObservableGauge,
+)
+from opentelemetry.sdk.metrics.export import MetricReader
+from opentelemetry.sdk.resources import OTELResourceDetector, Resource
+
+from agent_cost.counters.families import COUNTERS
+from agent_cost_exporter import VERSION
+from agent_cost_exporter.metrics.catalog import HELP, PREFIX
+from agent_cost_exporter.metrics.snapshot import Sample
+
+# The series budget is the limit. The SDK's own would merge spend into one overflow series.
+NO_LIMITS: dict[type, int] = dict.fromkeys((ObservableCounter, ObservableGauge), 2**31)
+
+
+def resource() -> Resource:
+    """The SDK would make up a new instance id in each process. The standard variables override these."""
+    identity = {
+        "service.name": "agent-cost",
+        "service.version": VERSION,
+        "service.instance.id": socket.gethostname(),
+    }
+    return Resource(identity).merge(OTELResourceDetector().detect())
+
+
+class Instruments:
+    """Reports to its reader whatever it was last shown. It remembers every label set until it is closed."""
+
+    def __init__(self, reader: MetricReader) -> None:
+        self._shown: dict[str, list[Observation]] = {}
+        self._provider = MeterProvider(
+            [reader], resource(), AlwaysOffExemplarFilter(), shutdown_on_exit=False
+        )
+        meter = self._provider.get_meter("agent_cost", VERSION)
+        for family, description in HELP.items():
+            create: Callable[..., object] = (
+                meter.create_observable_counter if family in COUNTERS else meter.create_observable_gauge
+            )
+            create(PREFIX + family, [partial(self._observe, family)], description=description)
+
+    def show(self, samples: Iterable[Sample]) -> None:
+        self._shown = defaultdict(list)
+        for family, labels, value in samples:
+            self._shown[family].append(Observation(value, labels))
+
+    def close(self) -> None:
+        self._provider.shutdown()
+
+    def _observe(self, family: str, _: CallbackOptions) -> list[Observation]:
+        return self._shown.pop(family, [])

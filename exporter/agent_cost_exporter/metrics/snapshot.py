@@ -1,0 +1,143 @@
+"""An immutable picture of every metric, taken after the ledger has committed."""
+
+from collections import Counter
+from collections.abc import Iterable, Iterator, Mapping
+
+from msgspec import Struct, field
+
+from agent_cost import health
+from agent_cost.accounts import Accounts
+from agent_cost.authorship import Authorship, Lines, authorship
+from agent_cost.counters.crediting import Counters
+from agent_cost.counters.families import BALANCES, label
+from agent_cost.counters.series import Series
+from agent_cost.facts import REJECTED, UNKNOWN_FORMAT, UNREADABLE
+from agent_cost.money import DOLLAR
+from agent_cost.times import SECOND
+from agent_cost_exporter import VERSION
+from agent_cost_exporter.metrics.privacy import Privacy
+from agent_cost_exporter.settings import Settings
+
+MAX_BRANCHES = 20
+MAX_RATE_LIMITS = 20
+
+# A family, its labels and its value.
+Sample = tuple[str, Mapping[str, str], float]
+
+_PROBLEM_FAMILIES = {
+    REJECTED: "rejected_lines",
+    UNREADABLE: "unreadable_files",
+    UNKNOWN_FORMAT: "unknown_format_files",
+}
+
+
+class Snapshot(Struct, frozen=True):
+    counters: Mapping[int, Sample] = field(default_factory=dict)  # By the series' id.
+    gauges: tuple[Sample, ...] = ()
+    epoch: str = ""
+    began: int = 0
+
+
+class Status(Struct):
+    """What only the running daemon knows."""
+
+    scanned: dict[str, int] = field(default_factory=dict)  # By agent.
+    price_error: str = ""
+
+
+def series_labels(series: Series, privacy: Privacy) -> dict[str, str]:
+    return privacy.shown(series.named()) | {"origin": series.origin, "epoch": series.epoch}
+
+
+class Photographer:
+    """Carries over from one snapshot to the next whatever has not changed."""
+
+    def __init__(self, settings: Settings, privacy: Privacy) -> None:
+        self._settings, self._privacy = settings, privacy
+        self._taken: dict[int, tuple[int, Sample]] = {}
+        self._epoch = ""
+        self._authored: tuple[object, list[Sample]] = None, []
+
+    def take(self, counters: Counters, status: Status) -> Snapshot:
+        ledger = counters.accounts.ledger
+        with ledger.reading():
+            epoch = ledger.recall("epoch", "")
+            before, self._taken, self._epoch = self._taken if epoch == self._epoch else {}, {}, epoch
+            for series in counters.series.exposed() if epoch else ():
+                known = before.get(series.id)
+                if not known or known[0] != series.value:
+                    labels = known[1][1] if known else series_labels(series, self._privacy)
+                    known = series.value, (series.family, labels, series.value / DOLLAR)
+                self._taken[series.id] = known
+            gauges = (
+                *(self._balances(counters) if epoch else ()),
+                *self._health(counters, status),
+                *_rate_limits(counters.accounts),
+                *self._authorship(counters.accounts),
+            )
+            samples = {number: sample for number, (_, sample) in self._taken.items()}
+            return Snapshot(samples, gauges, epoch, ledger.recall("began", 0))
+
+    def _balances(self, counters: Counters) -> Iterator[Sample]:
+        for family, names in BALANCES.items():
+            merged: Counter[tuple[tuple[str, str], ...]] = Counter()
+            for labels, value in counters.balances.values[family].items():
+                merged[tuple(self._privacy.shown(dict(zip(names, labels, strict=True))).items())] += value
+            yield from ((family, dict(labels), value / DOLLAR) for labels, value in merged.items())
+
+    def _health(self, counters: Counters, status: Status) -> Iterator[Sample]:
+        accounts = counters.accounts
+        ledger, now = accounts.ledger, accounts.clock()
+        yield "build_info", {"version": VERSION, "synthetic": str(self._settings.synthetic).lower()}, 1
+        yield "series", {}, counters.series.size
+        yield "series_budget", {}, self._settings.series_budget
+        yield "price_reload_failed", {}, int(bool(status.price_error))
+        for sheet in accounts.prices.sheets:
+            yield "price_sheet_age_seconds", {"sheet": label(sheet.name)}, sheet.age(now) // SECOND
+        problems, conflicts = health.problem_counts(ledger), health.conflict_counts(ledger)
+        active = Counter(agent for agent, _, _ in health.active_sessions(ledger, now))
+        for agent, scanned in status.scanned.items():
+            labels = {"agent": agent}
+            yield "last_scan_timestamp_seconds", labels, scanned / SECOND
+            yield "dedup_conflicts", labels, conflicts.get(agent, 0)
+            yield "active_sessions", labels, active[agent]
+            for kind, family in _PROBLEM_FAMILIES.items():
+                yield family, labels, problems.get((agent, kind), 0)
+
+    def _authorship(self, accounts: Accounts) -> list[Sample]:
+        state = accounts.ledger.recall("scored_commits_version")
+        if state != self._authored[0]:
+            self._authored = state, list(_authored(authorship(accounts.ledger.db), self._privacy))
+        return self._authored[1]
+
+
+def _rate_limits(accounts: Accounts) -> Iterator[Sample]:
+    """A window with no stated reset is taken to last its full length."""
+    for agent, name, minutes, used, resets in accounts.ledger.db.execute(
+        "SELECT agent, name, window_minutes, used_percent, resets FROM rate_limits "
+        "WHERE coalesce(resets, time + window_minutes * 60000) > ? ORDER BY time DESC LIMIT ?",
+        (accounts.clock(), MAX_RATE_LIMITS),
+    ):
+        labels = {"agent": agent, "limit": label(name), "window_minutes": str(minutes)}
+        yield "rate_limit_used_ratio", labels, used / 100
+        if resets:
+            yield "rate_limit_reset_timestamp_seconds", labels, resets / SECOND
+
+
+def _authored(found: Authorship, privacy: Privacy) -> Iterator[Sample]:
+    if found.commits:
+        yield "scored_commits", {"state": "scored"}, found.total.scored_commits
+        yield "scored_commits", {"state": "unknown"}, found.total.unknown_commits
+    yield from (("authored_lines", {"author": author}, count) for author, count in _by_author(found.total))
+    for branch in found.branches[:MAX_BRANCHES]:
+        if labels := privacy.shown({"branch": label(branch.branch)}):
+            for author, count in _by_author(branch):
+                yield "branch_authored_lines", labels | {"author": author}, count
+
+
+def _by_author(lines: Lines) -> Iterable[tuple[str, int]]:
+    """The parts add up to the lines added. Unknown gives no series, which is not the same as zero."""
+    if lines.added is None or lines.ai_added is None:
+        return ()
+    human = min(lines.human_added or 0, lines.added - lines.ai_added)
+    return ("ai", lines.ai_added), ("human", human), ("other", lines.added - lines.ai_added - human)

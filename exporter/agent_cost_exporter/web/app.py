@@ -1,0 +1,77 @@
+"""Routes requests. Those that query the ledger take turns, and never use the threads that scrapes need."""
+
+import threading
+from collections.abc import Callable
+
+from werkzeug import Request, Response
+from werkzeug.exceptions import HTTPException
+from werkzeug.routing import Map, Rule
+
+from agent_cost.accounts import Accounts, UnknownSessionError
+from agent_cost.errors import UserError
+from agent_cost.ledger import Ledger
+from agent_cost_exporter.daemon.keeper import Keeper
+from agent_cost_exporter.metrics.exposition import CONTENT_TYPE, Exposition
+from agent_cost_exporter.web import api
+from agent_cost_exporter.web.server import THREADS
+from agent_cost_exporter.web.visit import Visit, json_response
+
+View = Callable[..., Response]
+
+# Each is called with a Visit and the variables of its path.
+VIEWS: dict[str, View] = {
+    "/api/summary": api.summary,
+    "/reconcile": api.reconcile,
+}
+_MAX_WAITING = THREADS - 3
+_MAX_RUNNING = 2
+
+
+class App:
+    def __init__(self, keeper: Keeper, ready: threading.Event) -> None:
+        self._keeper, self._ready, self._exposition = keeper, ready, Exposition()
+        self._waiting, self._running = threading.Semaphore(_MAX_WAITING), threading.Semaphore(_MAX_RUNNING)
+        self._quick: dict[str, View] = {
+            "/metrics": self._metrics,
+            "/-/healthy": lambda _: Response("OK\n"),
+            "/-/ready": lambda _: (
+                Response("OK\n") if ready.is_set() else _not_yet("The first import is under way.")
+            ),
+        }
+        self.routes = Map([Rule(path, endpoint=path, methods=["GET"]) for path in (*self._quick, *VIEWS)])
+
+    def __call__(self, request: Request) -> Response:
+        try:
+            path, variables = self.routes.bind("").match(request.path, request.method)
+        except HTTPException as error:
+            return Response(f"{error.name}\n", error.code if error.code in (404, 405) else 404)
+        if path in self._quick:
+            return self._quick[path](request, **variables)
+        if not self._ready.is_set():
+            return _not_yet("The first import is under way. This page reloads by itself.")
+        if not self._waiting.acquire(blocking=False):
+            return _not_yet("Too many queries at once.")
+        try:
+            with self._running:
+                return self._answer(VIEWS[path], request, dict(variables))
+        finally:
+            self._waiting.release()
+
+    def _metrics(self, _: Request) -> Response:
+        return Response(self._exposition.text(self._keeper.snapshot), content_type=CONTENT_TYPE)
+
+    def _answer(self, view: View, request: Request, variables: dict[str, str]) -> Response:
+        keeper = self._keeper
+        with Ledger(keeper.settings.state_path) as ledger:
+            accounts = Accounts(ledger, keeper.prices, keeper.tasks, keeper.clock)
+            try:
+                return view(Visit(request, accounts, keeper.settings, keeper.status.price_error), **variables)
+            except UserError as error:
+                return json_response(
+                    {"error": str(error)},
+                    404 if isinstance(error, UnknownSessionError) and variables else 400,
+                )
+
+
+def _not_yet(reason: str) -> Response:
+    return Response(f"{reason}\n", 503, {"Retry-After": "1", "Refresh": "2"})

@@ -1,0 +1,60 @@
+"""The web server. It buffers slow clients itself, so that they hold no thread."""
+
+import logging
+import os
+import socket
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any
+
+from waitress.server import TcpWSGIServer
+from werkzeug import Request
+
+from agent_cost.errors import UserError
+from agent_cost_exporter.web.access import Handler
+
+THREADS = 12
+MAX_CONNECTIONS = 150
+MAX_REQUEST_BYTES = 32 * 2**10
+
+
+class _Server(TcpWSGIServer):
+    def handle_accept(self) -> None:
+        """Makes room by dropping the oldest client that is not being answered, so a scrape always gets in."""
+        channels: list[Any] = list(self.active_channels.values())
+        if len(channels) >= MAX_CONNECTIONS and (
+            idle := [channel for channel in channels if not channel.requests]
+        ):
+            min(idle, key=lambda channel: channel.creation_time).handle_close()
+        super().handle_accept()
+
+
+@contextmanager
+def listening(handler: Handler, host: str, port: int) -> Iterator[str]:
+    """Serves in the background, and gives the address that was bound."""
+    try:
+        bound = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
+    except OSError as error:
+        cause = os.strerror(error.errno) if error.errno and error.errno > 0 else error.strerror
+        raise UserError(f"Cannot listen on {host}:{port}: {cause}. Choose another with --listen.") from None
+    logging.getLogger("waitress.queue").setLevel(logging.ERROR)
+    server = _Server(
+        Request.application(handler),
+        _sock=bound,
+        bind_socket=False,
+        sockinfo=(bound.family, bound.type, bound.proto, bound.getsockname()),
+        threads=THREADS,
+        connection_limit=MAX_CONNECTIONS + 50,
+        channel_timeout=75,
+        max_request_header_size=MAX_REQUEST_BYTES,
+        max_request_body_size=MAX_REQUEST_BYTES,
+        asyncore_use_poll=True,
+        asyncore_loop_timeout=30,
+        ident="agent-cost",
+    )
+    threading.Thread(target=server.run, name="http", daemon=True).start()
+    try:
+        yield f"{f'[{host}]' if ':' in host else host}:{bound.getsockname()[1]}"
+    finally:
+        server.accepting = False

@@ -1,0 +1,18 @@
+import os
+import time
+
+import pytest
+
+from tests.support.world import World
+
+
+@pytest.fixture
+def world(tmp_path, monkeypatch):
+    made = World(tmp_path)
+    for name in os.environ.keys() - {"PATH", "SYSTEMROOT", "REQUIRE_TOOLS", "PYTEST_CURRENT_TEST"}:
+        monkeypatch.delenv(name)
+    for name, value in made.env.items():
+        monkeypatch.setenv(name, value)
+    if hasattr(time, "tzset"):
+        time.tzset()
+    return made
