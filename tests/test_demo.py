@@ -2,28 +2,27 @@
 
 import json
 import os
+import signal
+import socket
 import subprocess
-import sys
 from collections import Counter
 from datetime import UTC, datetime
 
 import pytest
 
-from agent_cost.times import HOUR, instant
-from agent_cost_exporter.synthetic.demo import past_month
+from agent_cost.times import HOUR, MINUTE, instant
+from agent_cost_exporter.synthetic.demo import continuing, past_month
 from benchmarks.generate import generate
+from tests.support.daemon import Daemon
+from tests.support.tools import eventually
+from tests.support.world import COMMAND, World
 
 NOW = instant(datetime(2026, 10, 14, 15, tzinfo=UTC))
-AGENT_COST = [sys.executable, "-m", "agent_cost_exporter"]
-
-
-def environment(home):
-    return {"HOME": str(home), "PATH": os.environ["PATH"]}
 
 
 def ask(home, *arguments):
-    command = [*AGENT_COST, *arguments, "--format=json"]
-    return json.loads(subprocess.check_output(command, env=environment(home)))
+    env = {"HOME": str(home), "USERPROFILE": str(home), "PATH": os.environ["PATH"]}
+    return json.loads(subprocess.check_output([*COMMAND, *arguments, "--format=json"], env=env))
 
 
 def assert_counts_the_truth(home, truth):
@@ -88,3 +87,44 @@ def test_git_accepts_the_generated_repositories_and_their_reflogs(month):
         subprocess.run([*git, "fsck", "--strict"], check=True, capture_output=True)
         reflog = subprocess.check_output([*git, "reflog", "--format=%H", "--grep-reflog=^commit"], text=True)
         assert reflog.split() == subprocess.check_output([*git, "rev-list", "HEAD"], text=True).split()
+
+
+def test_live_activity_follows_the_clock(tmp_path):
+    history = past_month(tmp_path, NOW)
+    with continuing(history, lambda: NOW + 10 * MINUTE):
+        eventually(lambda: history.now > NOW + 5 * MINUTE)
+    assert history.now <= NOW + 10 * MINUTE
+    assert_counts_the_truth(tmp_path, history.home.truth)
+
+
+@pytest.mark.parametrize(("stop", "has_git"), [(signal.SIGINT, True), (signal.SIGTERM, False)])
+def test_the_demo_serves_marked_data_and_leaves_no_trace(tmp_path, stop, has_git):
+    world, scratch = World(tmp_path), tmp_path / "tmp"
+    scratch.mkdir()
+    generate("claude", world.home, 10, projects=1, shape="many-sessions")
+    (tmp_path / "config.toml").write_text("not = [valid")
+    before = set(world.home.rglob("*"))
+    with socket.create_server(("127.0.0.1", 0)) as collector:
+        env = {
+            "TMPDIR": str(scratch),
+            "PATH": os.environ["PATH"] if has_git else str(scratch),
+            "AGENT_COST_CONFIG": str(tmp_path / "config.toml"),
+            "OTEL_EXPORTER_OTLP_ENDPOINT": f"http://127.0.0.1:{collector.getsockname()[1]}",
+        }
+        with Daemon(world, command="demo", env=env) as demo:
+            metrics = demo.metrics()
+            sources = [row["source"] for row in demo.json("/api/summary?by=source")["rows"]]
+            demo.process.send_signal(stop)
+            assert demo.process.wait(20) == 0
+        collector.setblocking(False)
+        with pytest.raises(BlockingIOError):
+            collector.accept()
+
+    assert "SYNTHETIC" in demo.log
+    assert metrics.sum("build_info", synthetic="true") == 1
+    assert metrics.by("usd_total", "agent").keys() >= {"claude", "codex"}
+    assert metrics.sum("unpriced_tokens") == 0
+    assert metrics.sum("rate_limit_used_ratio") > 0
+    assert all(source.startswith(str(scratch.resolve())) for source in sources)
+    assert not any(scratch.iterdir())
+    assert set(world.home.rglob("*")) == before

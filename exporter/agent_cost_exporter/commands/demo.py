@@ -1,0 +1,56 @@
+import os
+import signal
+from pathlib import Path
+from typing import Any
+
+import click
+
+_EXAMPLES = """\b
+Examples:
+  agent-cost demo
+  agent-cost demo --listen 127.0.0.1:8080
+"""
+
+
+# Not `with_settings`: the demo never reads the user's config, folders or ledger.
+@click.command(epilog=_EXAMPLES)
+@click.option("--listen", metavar="HOST:PORT", help="[default: 127.0.0.1:19464]")
+@click.option(
+    "--token-file", metavar="FILE", help="Holds the token that clients must send. Needed off loopback."
+)
+@click.option(
+    "--allow-host", multiple=True, metavar="NAME", help="Also answer to this name in the Host header."
+)
+def command(**flags: Any) -> None:
+    """Serve a synthetic month of work, with live activity, to try the product."""
+    from tempfile import TemporaryDirectory
+
+    from agent_cost.times import now
+    from agent_cost_exporter.daemon.serving import serve
+    from agent_cost_exporter.settings import Settings
+    from agent_cost_exporter.synthetic.demo import DAYS, continuing, past_month
+
+    # Made-up dollars must not reach the user's own collector.
+    for name in [name for name in os.environ if name.startswith("OTEL_EXPORTER_")]:
+        del os.environ[name]
+    # These would otherwise end the process with the folder left behind.
+    for name in {"SIGTERM", "SIGHUP"} & signal.Signals.__members__.keys():
+        signal.signal(signal.Signals[name], signal.default_int_handler)
+
+    flags["token"] = os.environ.get("AGENT_COST_TOKEN")
+    given = {name: value for name, value in flags.items() if value}
+    with TemporaryDirectory(prefix="agent-cost-demo-") as folder:
+        click.echo(
+            f"Demo: every figure is SYNTHETIC. {DAYS} days of made-up work are in {folder} until exit.",
+            err=True,
+        )
+        history = past_month(Path(folder, "home"), now())
+        with continuing(history, now):
+            serve(
+                Settings(
+                    state_dir=str(Path(folder, "state")),
+                    source=(str(history.home.path),),
+                    synthetic=True,
+                    **given,
+                )
+            )
