@@ -9,7 +9,7 @@ from pathlib import Path
 import click
 from platformdirs import user_cache_path
 
-from benchmarks import reports, serving, table
+from benchmarks import reports, revising, serving, table
 from benchmarks.bench import Bench
 
 # Those that measure a command's memory come first, while this process is still small.
@@ -23,6 +23,8 @@ BENCHMARKS = {
     "idle": serving.idle,
     "queries": reports.queries,
     "api": serving.api,
+    "reprice": revising.reprice,
+    "attribute": revising.attribute,
     "reconcile": reports.reconcile,
     "start-up": reports.start_up,
 }

@@ -58,7 +58,7 @@ def expect(tokens: float, truth: int) -> None:
 
 
 def duration(seconds: float) -> str:
-    return f"{seconds * 1000:.0f} ms" if seconds < 1 else f"{seconds:.2f} s"
+    return f"{seconds * 1000:.3g} ms" if seconds < 0.999 else f"{seconds:.3g} s"
 
 
 def megabytes(size: float) -> str:

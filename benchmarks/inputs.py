@@ -14,7 +14,7 @@ FOLDERS = {"claude": ".claude", "codex": ".codex", "opencode": ".local/share/ope
 
 # The agent, the responses at full scale, and the generator's other options.
 _RECIPES = {
-    "tiny": ("claude", 100, "--seed=1"),
+    "tiny": ("claude", 100, "--seed=1", "--projects=1"),
     "claude": ("claude", 80_000),
     "codex": ("codex", 85_000),
     "opencode": ("opencode", 100_000),

@@ -19,7 +19,7 @@ from benchmarks.daemon import Daemon, samples, serving
 from benchmarks.inputs import Input
 
 _APPENDS = 300
-_SCRAPES = 30
+_SCRAPES = 15
 _SESSIONS_PAST_BUDGET = 3000
 _IDLE_SECONDS = 120
 _TOKENS = "agent_cost_tokens_total"
@@ -71,8 +71,14 @@ def scrape(bench: Bench) -> Iterator[Row]:
             live.flush()
             _await_tokens(daemon, given.truth.tokens + live.truth.tokens)
             series = len(samples(daemon.get("/metrics")[0], "agent_cost_"))
-            seconds = median(daemon.get("/metrics")[1] for _ in range(_SCRAPES))
-            yield under(limit, f"Scrape, {who} ({series:,} series)", seconds)
+            unchanged = median(daemon.get("/metrics")[1] for _ in range(_SCRAPES))
+            changed = median(_scrape_after_a_change(daemon, given, live, repository) for _ in range(_SCRAPES))
+            yield Row(
+                f"Scrape, {who} ({series:,} series)",
+                f"Under {duration(limit)}",
+                f"{duration(changed)} after a change, else {duration(unchanged)}",
+                max(changed, unchanged) < limit,
+            )
 
 
 def idle(bench: Bench) -> Iterator[Row]:
@@ -133,11 +139,21 @@ def _exported(daemon: Daemon) -> float:
     return sum(samples(daemon.get("/metrics")[0], _TOKENS))
 
 
-def _await_tokens(daemon: Daemon, tokens: int) -> None:
+def _await_tokens(daemon: Daemon, tokens: int) -> float:
+    """Scrapes until the tokens show, and returns the seconds that the last scrape took."""
     for _ in daemon.polls(f"{tokens:,} tokens in /metrics"):
-        if (exported := _exported(daemon)) >= tokens:
+        exposition, seconds = daemon.get("/metrics")
+        if (exported := sum(samples(exposition, _TOKENS))) >= tokens:
             break
     expect(exported, tokens)
+    return seconds
+
+
+def _scrape_after_a_change(daemon: Daemon, given: Input, live: Home, repository: Repository) -> float:
+    Script(live, "claude", repository, times.now()).answer(times.now())
+    live.flush()
+    time.sleep(0.2)  # So that the scrape does not also wait for the reading.
+    return _await_tokens(daemon, given.truth.tokens + live.truth.tokens)
 
 
 def _cpu_seconds(process: psutil.Process) -> float:
