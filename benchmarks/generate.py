@@ -25,7 +25,7 @@ def _usual(history: History, agent: str, responses: int) -> Activity:
 
 
 def _one_session(history: History, agent: str, responses: int) -> Activity:
-    return Session(history.home, agent, history.repositories[0], START, breaks=False).run(turns=responses)
+    return Session(history.home, agent, history.repositories[0], START, steady=True).run(turns=responses)
 
 
 def _many_sessions(history: History, agent: str, responses: int) -> Activity:

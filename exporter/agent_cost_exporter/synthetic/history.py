@@ -53,7 +53,7 @@ class History:
     def unbroken_work(self, agent: str, start: int) -> Activity:
         """One session after another, with no long pause."""
         while True:
-            session = Session(self.home, agent, self._repository(), start, breaks=False)
+            session = Session(self.home, agent, self._repository(), start, steady=True)
             yield from session.run()
             start = session.now
 

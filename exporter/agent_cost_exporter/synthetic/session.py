@@ -47,11 +47,12 @@ class Script:
 
 class Session:
     def __init__(
-        self, home: Home, agent: str, repository: Repository, start: int, breaks: bool = True
+        self, home: Home, agent: str, repository: Repository, start: int, steady: bool = False
     ) -> None:
+        """A steady session has no long pause, and keeps to the usual model."""
         self.now = start
         self._home, self._text, self._random = home, home.text, home.random
-        self._agent, self._repository, self._breaks = agent, repository, breaks
+        self._agent, self._repository, self._steady = agent, repository, steady
         self._models = lineup(agent, start)
         # A few tasks are open at a time, so that each takes several sessions.
         number = 100 + start // (36 * HOUR) % 800 + self._random.randrange(3)
@@ -63,7 +64,8 @@ class Session:
         on_branch = self._chance(0.2)
         self._repository.switch(self.now, f"feature/{self._task}" if on_branch else MAIN)
         transcript = writer(self._home, Thread(self._repository, self.now))
-        context = Context(self._text, self._models.pick(self._random), bucket)
+        model = self._models.usual if self._steady else self._models.pick(self._random)
+        context = Context(self._text, model, bucket)
         yield from self._converse(transcript, context, turns)
         if self._chance(0.04):
             yield self._after(60)
@@ -77,7 +79,7 @@ class Session:
             if commits and not by_agent:
                 yield self._after(30)
                 self._commit(self._subject())
-            yield self._after(5400 if self._breaks and self._chance(0.07) else 50)
+            yield self._after(5400 if not self._steady and self._chance(0.07) else 50)
         transcript.end(self.now, Call(self._models.small, self._text.size(400), 15, kind=HIDDEN))
 
     def _turn(
