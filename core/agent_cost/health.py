@@ -4,6 +4,7 @@ from msgspec import Struct
 
 from agent_cost.facts import REJECTED, UNKNOWN_FORMAT, UNREADABLE
 from agent_cost.ledger import Ledger
+from agent_cost.merging import CONFLICT
 from agent_cost.sources import printable
 from agent_cost.times import MINUTE, SLOT
 
@@ -48,8 +49,8 @@ def problem_warnings(ledger: Ledger) -> list[str]:
 
 def conflict_counts(ledger: Ledger) -> dict[str, int]:
     """By agent, the responses whose lines disagree for no known reason."""
-    sql = "SELECT s.agent, count(*) FROM responses r CROSS JOIN streams s ON s.id = r.stream WHERE r.witness = -1"
-    return dict(ledger.db.execute(f"{sql} GROUP BY 1"))
+    sql = "SELECT s.agent, count(*) FROM responses r CROSS JOIN streams s ON s.id = r.stream"
+    return dict(ledger.db.execute(f"{sql} WHERE r.witness = {CONFLICT} GROUP BY 1"))
 
 
 def active_sessions(ledger: Ledger, now: int) -> list[tuple[str, str, int]]:

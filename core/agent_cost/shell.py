@@ -23,10 +23,6 @@ _MESSAGE = re.compile(
 _NOTHING_DONE = re.compile(r"^(nothing (added )?to commit|no changes added to commit)", re.MULTILINE)
 
 
-def runs_commit(command: str) -> bool:
-    return "commit" in command and _GIT_COMMIT.search(command) is not None
-
-
 def commit_call(key: str, stream: int, started: int, command: str, claim: int = 0) -> CommitCall | None:
     """The call, if the command commits. Its message tells a quiet commit from others of the same second."""
     ends = [found.end() for found in _GIT_COMMIT.finditer(command)] if "commit" in command else []

@@ -29,10 +29,10 @@ def report_table(report: Report, limit: int = 0) -> str:
 
 
 def amounts_table(
-    titles: Sequence[str], entries: Sequence[tuple[list[str], Amount]], total: Amount, split: bool = True
+    titles: Sequence[str], entries: Sequence[tuple[list[str], Amount]], total: Amount, split: bool = True, last: str = "Total"
 ) -> str:
     """Dollars by bucket where there is room for them, and each bucket's share where there is not."""
-    labelled = [*entries, (["Total", *[""] * (len(titles) - 1)], total)]
+    labelled = [*entries, ([last, *[""] * (len(titles) - 1)], total)]
     amounts = [amount for _, amount in labelled]
     ending = [["Tokens", *(compact(amount.tokens) for amount in amounts)]]
     if any(total.unpriced):

@@ -13,7 +13,7 @@ def message_id():
     return f"msg_{next(_ids):024}"
 
 
-def usage(input=0, output=0, read=0, write=0, write_1h=0, **more):  # noqa: A002
+def usage(input=0, output=0, read=0, write=0, write_1h=0, **more):
     return {
         "input_tokens": input,
         "cache_creation_input_tokens": write + write_1h,

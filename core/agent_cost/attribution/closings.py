@@ -1,9 +1,11 @@
 """Finds the commits that close each session's intervals."""
 
-from bisect import bisect_left
+from bisect import bisect_left, bisect_right
 from collections import defaultdict
 from collections.abc import Iterator
+from heapq import heappop, heappush
 from itertools import starmap
+from operator import attrgetter
 from typing import NamedTuple
 
 from agent_cost.attribution.makers import CALL_LIMIT, Call, Commit, match
@@ -14,6 +16,7 @@ from agent_cost.times import DAY, SECOND
 
 # Git shows a commit a moment before the transcript shows who made it.
 GRACE = 2 * SECOND
+_END = attrgetter("end")
 
 Intervals = tuple[str, str]  # A session and a scope.
 
@@ -26,6 +29,12 @@ class Closing(NamedTuple):
     branch: str
     subject: str
     settles: int
+
+
+class Workplace(NamedTuple):
+    worktree: str
+    branch: str
+    stream: int
 
 
 def refresh(recorder: Recorder) -> None:
@@ -75,49 +84,52 @@ def _closings(ledger: Ledger, since: int) -> Iterator[Closing]:
     for commit in commits:
         if not commit.claimed and commit.end >= since:
             users[commit.worktree].append(commit)
-    places: dict[Intervals, list[tuple[int, str, str]]] = defaultdict(list)
-    for stream, session, scope, worktree, branch in _streams_at_work(ledger, since) if users else ():
-        if worktree in users:
-            places[session, scope].append((stream, worktree, branch))
-    ends = {worktree: [commit.end for commit in made] for worktree, made in users.items()}
-    for intervals, streams in places.items():
-        start, own_times = _open_since(ledger, intervals, since), sorted(own.get(intervals, ()))
-        while opened := _first_responses(ledger, streams, start):
-            candidates = [
-                (users[worktree][index], branch)
-                for time, worktree, branch in opened
-                if (index := bisect_left(ends[worktree], time)) < len(ends[worktree])
-            ]
-            if not candidates:
-                break
-            commit, branch = min(candidates, key=lambda pair: pair[0].time)
-            index = bisect_left(own_times, start)
-            if index < len(own_times) and own_times[index] <= commit.end:
-                start = own_times[index] + 1
-                continue
-            if _first_responses(ledger, streams, max(start, commit.end - OPEN_LIMIT), commit.end):
-                yield Closing(
-                    *intervals,
-                    commit.end,
-                    commit.sha,
-                    commit.branch or branch,
-                    commit.subject,
-                    commit.end + GRACE,
-                )
-            start = commit.end + 1
+    for intervals, workplaces in _workplaces(ledger, since).items() if users else ():
+        exposed = [place for place in workplaces if place.worktree in users]
+        start = _open_since(ledger, intervals, since) if exposed else 0
+        for commit, branch in _users_commits(ledger, exposed, users, start, sorted(own.get(intervals, ()))):
+            branch = commit.branch or branch
+            yield Closing(*intervals, commit.end, commit.sha, branch, commit.subject, commit.end + GRACE)
+
+
+def _users_commits(
+    ledger: Ledger, places: list[Workplace], users: dict[str, list[Commit]], start: int, own: list[int]
+) -> Iterator[tuple[Commit, str]]:
+    """The user's commits that find one session's interval open in their worktree, with its branch there."""
+    # For each stream, its first response not yet closed, keyed by the user's next commit after it.
+    waiting: list[tuple[int, int, Workplace, int]] = []
+
+    def advance(place: Workplace, start: int) -> None:
+        first = ledger.value("SELECT min(time) FROM responses WHERE stream = ? AND time >= ?", place.stream, start)
+        made = users[place.worktree]
+        if first and (index := bisect_left(made, first, key=_END)) < len(made):
+            heappush(waiting, (made[index].end, first, place, index))
+
+    for place in places:
+        advance(place, start)
+    while waiting:
+        end, first, place, index = heappop(waiting)
+        earlier = bisect_right(own, end)
+        start = max(start, end - OPEN_LIMIT, own[earlier - 1] + 1 if earlier else 0)
+        if first >= start:
+            yield users[place.worktree][index], place.branch
+            start = end + 1
+        advance(place, start)
 
 
 def _evidence(ledger: Ledger, start: int, end: int) -> tuple[list[Call], list[Commit]]:
     calls = ledger.db.execute(
         f"""SELECT s.session, {SCOPE}, s.worktree, w.path IS NOT NULL AND w.problem IS NULL,
-            c.started, c.finished, c.failed, c.sha, iif(c.branch = '', s.branch, c.branch), c.subject, c.commits
+            c.started, c.finished, c.failed, c.sha, iif(c.branch = '', s.branch, c.branch),
+            c.subject, c.commits
         FROM commit_calls c JOIN streams s ON s.id = c.stream LEFT JOIN worktrees w ON w.path = s.worktree
         WHERE c.started BETWEEN ? AND ? ORDER BY c.started, c.key""",
         (start, end),
     )
     commits = ledger.db.execute(
         """SELECT c.worktree, w.project, c.sha, c.time, c.branch, c.subject
-        FROM commits c JOIN worktrees w ON w.path = c.worktree WHERE c.time BETWEEN ? AND ? ORDER BY c.time, c.id""",
+        FROM commits c JOIN worktrees w ON w.path = c.worktree
+        WHERE c.time BETWEEN ? AND ? ORDER BY c.time, c.id""",
         (start, end),
     )
     evidence = list(starmap(Call, calls)), list(starmap(Commit, commits))
@@ -140,20 +152,13 @@ def _open_since(ledger: Ledger, intervals: Intervals, time: int) -> int:
     return max((ledger.value(sql, *intervals, time) or 0) + 1, time - OPEN_LIMIT)
 
 
-def _streams_at_work(ledger: Ledger, since: int) -> list[tuple[int, str, str, str, str]]:
-    return ledger.db.execute(
-        """SELECT id, session, project, worktree, branch FROM streams s WHERE worktree != ''
+def _workplaces(ledger: Ledger, since: int) -> dict[Intervals, list[Workplace]]:
+    """The streams in repositories with a response that a commit from `since` on could close."""
+    places = defaultdict(list)
+    for session, scope, *place in ledger.db.execute(
+        """SELECT session, project, worktree, branch, id FROM streams s WHERE worktree != ''
         AND EXISTS (SELECT 1 FROM responses r WHERE r.stream = s.id AND r.time >= ?)""",
         (since - OPEN_LIMIT,),
-    ).fetchall()
-
-
-def _first_responses(
-    ledger: Ledger, streams: list[tuple[int, str, str]], start: int, end: int = 2**62
-) -> list[tuple[int, str, str]]:
-    """The time, worktree and branch of each stream's first response in a span, earliest first."""
-    sql = "SELECT min(time) FROM responses WHERE stream = ? AND time BETWEEN ? AND ?"
-    firsts = (
-        (ledger.value(sql, stream, start, end), worktree, branch) for stream, worktree, branch in streams
-    )
-    return sorted(first for first in firsts if first[0])
+    ):
+        places[session, scope].append(Workplace(*place))
+    return places

@@ -15,6 +15,7 @@ from agent_cost.batch import Batch
 from agent_cost.facts import BUCKETS, HIDDEN, Counts, Response, Rollup, Tariff
 from agent_cost.ledger import Ledger
 from agent_cost.ledger.recording import Recorder
+from agent_cost.ledger.totals import BY_STREAM
 from agent_cost.times import EARLIEST, LATEST
 
 PREFIX = "hidden:"
@@ -22,8 +23,8 @@ NOTHING: Counts = (0,) * len(BUCKETS)
 
 # A roll-up can spell a model as it was asked for, and a response as it was served.
 _DECORATION = re.compile(r"^.*anthropic[./]|(\[\w+\]|-v\d+(:\d+)?|[-@]\d{8})+$")
-_ROLLUPS = "SELECT r.*, s.session FROM rollups r JOIN streams s ON s.id = r.stream"
-_OF_SESSION = "FROM streams s CROSS JOIN responses r ON r.stream = s.id"
+_ROLLUPS = "SELECT s.session, r.* FROM rollups r JOIN streams s ON s.id = r.stream"
+_COUNTS = msgspec.json.Decoder(dict[str, Counts])
 
 
 class Span(msgspec.Struct):
@@ -108,18 +109,19 @@ def _prefix(rollup: Rollup) -> str:
 def _load(ledger: Ledger, condition: str, value: object) -> list[tuple[Rollup, str]]:
     """Roll-ups with their sessions, in the order in which they were written."""
     found = [
-        (Rollup(*row[:5], msgspec.json.decode(row[5], type=dict[str, Counts]), *row[6:8]), row[8])
-        for row in ledger.db.execute(f"{_ROLLUPS} WHERE {condition}", (value,))
+        (Rollup(key, stream, time, started, usd, _COUNTS.decode(counts), *links), session)
+        for session, key, stream, time, started, usd, counts, *links in ledger.db.execute(f"{_ROLLUPS} WHERE {condition}", (value,))
     ]
     return sorted(found, key=lambda pair: (pair[0].time, sum(map(sum, pair[0].counts.values())), pair[0].key))
 
 
 def _remainder(ledger: Ledger, session: str, span: Span) -> Iterator[tuple[str, Counts]]:
-    rest: dict[str, list[int]] = defaultdict(lambda: [*NOTHING])
+    rest: dict[str, Counts] = defaultdict(lambda: NOTHING)
     total, base = span.rollup.counts, span.base.counts if span.base else {}
     for sign, entries in ((1, total.items()), (-1, base.items()), (-1, _seen(ledger, session, span))):
         for model, counts in entries:
-            rest[_family(model)] = [a + sign * b for a, b in zip(rest[_family(model)], counts, strict=True)]
+            family = _family(model)
+            rest[family] = tuple(a + sign * b for a, b in zip(rest[family], counts, strict=True))
     spelling = {_family(model): model.partition("[")[0] for model in total}
     # A model that the roll-up lacks may be in it under a name that is not recognised.
     if rest.keys() <= spelling.keys():
@@ -141,8 +143,9 @@ def _reach(ledger: Ledger, session: str, rollup: Rollup) -> int:
 
 def _seen(ledger: Ledger, session: str, span: Span) -> list[tuple[str, Counts]]:
     rows = ledger.db.execute(
-        f"""SELECT (SELECT model FROM tariffs WHERE id = r.tariff), {", ".join(f"sum({name})" for name in BUCKETS)}
-        {_OF_SESSION} WHERE s.session = ? AND r.time >= ? AND r.time < ? AND r.key NOT LIKE '{PREFIX}%'
+        f"""SELECT (SELECT model FROM tariffs WHERE id = r.tariff),
+            {", ".join(f"sum({name})" for name in BUCKETS)}
+        {BY_STREAM} WHERE s.session = ? AND r.time >= ? AND r.time < ? AND r.key NOT LIKE '{PREFIX}%'
         GROUP BY r.tariff""",
         (session, span.start, span.end),
     )
@@ -154,7 +157,7 @@ def _splits_writes(rollup: Rollup) -> bool:
     return any(counts[4] for counts in rollup.counts.values())
 
 
-def _plausible(rest: list[int], splits: bool) -> Counts:
+def _plausible(rest: Counts, splits: bool) -> Counts:
     fresh, output, read, short, long, searches = rest
     tokens = (fresh, output, read, short, long) if splits else (fresh, output, read, short + long, 0)
     return (*(tokens if fresh > 0 and min(tokens) >= 0 else NOTHING[:5]), max(searches, 0))

@@ -21,12 +21,14 @@ def _slots(fact: type[msgspec.Struct]) -> str:
     return ", ".join("?" * len(fact.__struct_fields__))
 
 
+def _precedence(row: str, time: str) -> str:
+    owner = f"SELECT source || char(1) || session || char(1) || subagent FROM streams WHERE id = {row}.stream"
+    return f"({row}.{time}, {row}.claim, ({owner}))"
+
+
 def _better_claim(table: str, time: str) -> str:
     """Settles copies of a record as `merging` does copies of a response, so that they stay together."""
-    rank = (
-        "{0}.%s, {0}.claim, (SELECT source || session || subagent FROM streams WHERE id = {0}.stream)" % time
-    )
-    return f"({rank.format('excluded')}) < ({rank.format(table)})"
+    return f"{_precedence('excluded', time)} < {_precedence(table, time)}"
 
 
 def _either(column: str) -> str:

@@ -14,6 +14,7 @@ from agent_cost.times import DAY, SLOT
 # An interval that stays open for longer than this is unattributed.
 OPEN_LIMIT = 7 * DAY
 
+BY_STREAM = "FROM streams s CROSS JOIN responses r ON r.stream = s.id"
 SCOPE = "iif(s.worktree = '', '', s.project)"
 PROMPT = "(r.input + r.cache_read + r.cache_write_5m + r.cache_write_1h)"
 # When response `r` of stream `s` was closed, or 0.
@@ -41,7 +42,7 @@ def refresh(ledger: Ledger, outdated: Mapping[int, int]) -> None:
     """Sums each stream's responses again, from the given time on."""
     starts = sorted((stream, time // SLOT * SLOT) for stream, time in outdated.items())
     ledger.db.executemany("DELETE FROM totals WHERE stream = ? AND slot >= ?", starts)
-    responses = "FROM streams s CROSS JOIN responses r ON r.stream = s.id WHERE s.id = ? AND r.time >= ?"
+    responses = f"{BY_STREAM} WHERE s.id = ? AND r.time >= ?"
     ledger.db.executemany(f"INSERT INTO totals {summed(ledger, responses)}", starts)
 
 

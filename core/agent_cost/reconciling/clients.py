@@ -16,9 +16,10 @@ class ClientTotal(Struct):
 
 
 def totals(accounts: Accounts, pin: Pin) -> list[ClientTotal]:
-    """One for each session with a roll-up inside the pin. What a fork inherited is left with its parent."""
+    """One for each session with a roll-up inside the pin. What a fork inherited stays with its parent."""
     ledger = accounts.ledger
-    sql = f"SELECT DISTINCT s.session FROM rollups r CROSS JOIN streams s ON s.id = r.stream WHERE {pin.streams}"
+    sql = f"""SELECT DISTINCT s.session FROM rollups r CROSS JOIN streams s ON s.id = r.stream
+        WHERE {pin.streams}"""
     found = []
     for (session,) in ledger.db.execute(f"{sql} AND r.time <= :pin ORDER BY 1", pin.parameters).fetchall():
         spans = [span for span in hidden.spans(ledger, session) if span.rollup.time <= pin.time]

@@ -12,6 +12,7 @@ from agent_cost.attribution.closings import closing_time
 from agent_cost.attribution.projects import known_project
 from agent_cost.errors import UserError
 from agent_cost.ledger import Ledger
+from agent_cost.ledger.totals import BY_STREAM
 from agent_cost.readonly import git
 
 _HASH = re.compile(r"[0-9a-f]{4,64}")
@@ -31,7 +32,7 @@ class Pin(Struct, frozen=True):
     @property
     def responses(self) -> str:
         """The FROM clause for the responses `r` inside the pin."""
-        return f"FROM streams s CROSS JOIN responses r ON r.stream = s.id WHERE {self.streams} AND r.time <= :pin"
+        return f"{BY_STREAM} WHERE {self.streams} AND r.time <= :pin"
 
     @property
     def parameters(self) -> dict[str, object]:
@@ -69,7 +70,8 @@ def _known_commit(ledger: Ledger, prefix: str, project: str) -> Pin | None:
     if found:
         return Pin(closing_time(ledger, *found[0]), project, found[0][0])
     # With its repository gone, a commit is known by the digits that git printed into the transcript.
-    sql = "SELECT sha, time FROM closings WHERE sha != '' AND (sha LIKE ?1 || '%' OR ?1 LIKE sha || '%') ORDER BY time"
+    sql = """SELECT sha, time FROM closings
+        WHERE sha != '' AND (sha LIKE ?1 || '%' OR ?1 LIKE sha || '%') ORDER BY time"""
     row = ledger.db.execute(sql, (prefix,)).fetchone()
     return Pin(row[1], project, row[0]) if row else None
 

@@ -19,7 +19,8 @@ from agent_cost.times import iso
 _COLUMNS = ", ".join(f"r.{name}" for name in Response.__struct_fields__)
 # The files of the pin's sessions, and of the sessions that share a file with them, as a fork's parent does.
 _FILES = """
-    WITH own AS (SELECT path FROM file_sessions WHERE session IN (SELECT session FROM streams s WHERE {streams}))
+    WITH own AS (
+        SELECT path FROM file_sessions WHERE session IN (SELECT session FROM streams s WHERE {streams}))
     SELECT f.path, f.agent, f.source, f.stamp, f.gone OR f.rewritten, json_group_array(n.session)
     FROM file_sessions n JOIN files f USING (path)
     WHERE n.session IN (SELECT session FROM file_sessions WHERE path IN own) GROUP BY 1"""

@@ -2,7 +2,7 @@
 
 import socket
 from collections import defaultdict
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 from functools import partial
 
 from opentelemetry.metrics import CallbackOptions, Observation
@@ -44,10 +44,11 @@ class Instruments:
         )
         meter = self._provider.get_meter("agent_cost", VERSION)
         for family, description in HELP.items():
-            create: Callable[..., object] = (
-                meter.create_observable_counter if family in COUNTERS else meter.create_observable_gauge
-            )
-            create(PREFIX + family, [partial(self._observe, family)], description=description)
+            name, callbacks = PREFIX + family, [partial(self._observe, family)]
+            if family in COUNTERS:
+                meter.create_observable_counter(name, callbacks, description=description)
+            else:
+                meter.create_observable_gauge(name, callbacks, description=description)
 
     def show(self, samples: Iterable[Sample]) -> None:
         self._shown = defaultdict(list)

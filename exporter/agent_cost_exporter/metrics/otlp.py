@@ -24,7 +24,7 @@ def endpoint() -> str | None:
 
 @contextmanager
 def pushing(current: Callable[[], Snapshot], ready: threading.Event) -> Iterator[None]:
-    """Pushes once ready, at each interval and at the end. Values are cumulative, so a failed push loses nothing."""
+    """Pushes once ready, at each interval and at the end. A failed push loses nothing cumulative."""
     if not endpoint():
         yield
         return

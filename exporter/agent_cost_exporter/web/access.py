@@ -1,4 +1,4 @@
-"""Decides who is answered. Off loopback everyone needs the token, and no other site's page is ever answered."""
+"""Decides who is answered: off loopback only those with the token, and never another site's page."""
 
 import hmac
 import socket

@@ -22,7 +22,7 @@ MAX_REQUEST_BYTES = 32 * 2**10
 class _Server(TcpWSGIServer):
     def handle_accept(self) -> None:
         """Makes room by dropping the oldest client that is not being answered, so a scrape always gets in."""
-        channels: list[Any] = list(self.active_channels.values())
+        channels: list[Any] = list(self.active_channels.values())  # type: ignore[attr-defined]
         if len(channels) >= MAX_CONNECTIONS and (
             idle := [channel for channel in channels if not channel.requests]
         ):

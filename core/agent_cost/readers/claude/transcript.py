@@ -160,8 +160,8 @@ class Transcript:
         elif not state.opener:
             state.opener = key
         if self._lines.every_line:
-            state.commits = {id: call for id, call in state.commits.items() if time - call.started < HOUR}
-            state.spawns = {id: started for id, started in state.spawns.items() if time - started < HOUR}
+            state.commits = {use: call for use, call in state.commits.items() if time - call.started < HOUR}
+            state.spawns = {use: at for use, at in state.spawns.items() if time - at < HOUR}
             self._pay_attention()
         return turn
 
@@ -241,15 +241,15 @@ class Transcript:
 
     def _results(self, line: Line, blocks: list[Block], time: int) -> None:
         for block in blocks:
-            id = block.tool_use_id or ""
-            call, spawned = self.state.commits.pop(id, None), self.state.spawns.pop(id, None)
+            use = block.tool_use_id or ""
+            call, spawned = self.state.commits.pop(use, None), self.state.spawns.pop(use, None)
             if call or spawned:
                 result = _lenient(line.tool_use_result, records.ToolResult) or records.ToolResult()
                 if call:
                     self._committed(call, block, result, time)
                 elif result.agent_id:
                     session = self._place(line, time)[0].session
-                    self._batch.subagents.append(Subagent(session, result.agent_id, spawn=id))
+                    self._batch.subagents.append(Subagent(session, result.agent_id, spawn=use))
                 self._pay_attention()
 
     def _committed(self, call: CommitCall, block: Block, result: records.ToolResult, time: int) -> None:
