@@ -2,20 +2,103 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agent_cost_exporter.options import caught_up, with_settings
+from agent_cost.errors import UserError
+from agent_cost_exporter import output
+from agent_cost_exporter.options import caught_up, format_option, timezone_option, with_settings
 
 if TYPE_CHECKING:
+    from agent_cost.accounts import Accounts
+    from agent_cost.analysis import Analysis
+    from agent_cost.analysis.delegation import Savings
     from agent_cost_exporter.settings import Settings
 
+_EXAMPLES = """\b
+Examples:
+  agent-cost session 3f9a
+  agent-cost session 3f9a --section turns --format csv > turns.csv
+  agent-cost session --savings --since 30d --top-model claude-opus-5
+"""
+_SECTIONS = click.Choice(("tree", "segments", "savings", "turns", "rebuilds"), case_sensitive=False)
 
-@click.command()
-@click.argument("prefix", metavar="ID")
+
+@click.command(epilog=_EXAMPLES)
+@click.argument("prefix", metavar="[ID]", default="")
+@click.option("--section", type=_SECTIONS, help="Only this part of a table or CSV.  [default for CSV: tree]")
+@click.option("--top-model", default="", metavar="MODEL", help="Estimate savings against this model.")
+@click.option("--savings", "rollup", is_flag=True, help="Sum delegation savings by subagent type and model.")
+@click.option("--since", multiple=True, metavar="TIME", help="With --savings: as in `report`.")
+@click.option("--until", multiple=True, metavar="TIME", help="The same.")
+@click.option("--project", multiple=True, metavar="DIR", help="The same.")
+@timezone_option
+@format_option()
+@click.option(
+    "--limit", type=click.IntRange(0), default=10, help="Rows in a long list; 0 for all.  [default: 10]"
+)
 @with_settings
-def command(settings: "Settings", prefix: str) -> None:
-    """Explain one session's spend."""
-    from agent_cost.query import Query, report
-    from agent_cost_exporter.tables import report_table
+def command(
+    settings: "Settings",
+    prefix: str,
+    section: str | None,
+    top_model: str,
+    rollup: bool,
+    form: str,
+    limit: int,
+    **window: tuple[str, ...],
+) -> None:
+    """Explain one session: agents, compactions, savings and turns.
 
+    The start of its id will do.
+    """
+    from agent_cost.analysis import analyse
+    from agent_cost.analysis.delegation import savings
+    from agent_cost_exporter.reports import read_query
+
+    if not (prefix or rollup):
+        raise UserError("Give a session's id, or --savings; `agent-cost report --by session` lists the ids")
+    if any(window.values()) and not rollup:
+        raise UserError("--since, --until and --project need --savings; a session is always analysed whole")
+    if section and rollup:
+        raise UserError("--section chooses a part of one session, and --savings has no parts")
     with caught_up(settings) as accounts:
-        query = Query(("subagent", "model"), where={"session": [accounts.known_session(prefix)]})
-        click.echo(report_table(report(accounts, query)))
+        if rollup:
+            query = read_query(accounts, window | {"session": (prefix,)}, settings.timezone)
+            _show_rollup(accounts, savings(accounts, query, top_model), form)
+            return
+        analysis = analyse(accounts, prefix, top_model)
+        _show_session(accounts, analysis, form, section, settings.timezone, limit)
+    if analysis.difference:
+        output.warn("The segments do not add up to the session; `agent-cost doctor` checks the ledger.")
+        raise SystemExit(1)
+
+
+def _show_rollup(accounts: "Accounts", savings: "Savings", form: str) -> None:
+    from agent_cost_exporter import session_tables, sessions
+
+    if form == "json":
+        click.echo(output.json_text(sessions.rollup_document(accounts, savings)))
+    elif form == "csv":
+        click.echo(sessions.rollup_csv(savings), nl=False)
+        if savings.skipped:
+            output.warn(f"{len(savings.skipped):,} subagent(s) skipped; --format json says why.")
+    else:
+        click.echo(session_tables.rollup_table(savings))
+
+
+def _show_session(
+    accounts: "Accounts", analysis: "Analysis", form: str, section: str | None, zone: str, limit: int
+) -> None:
+    from agent_cost import dates
+    from agent_cost_exporter import reports, sessions
+    from agent_cost_exporter.session_tables import session_tables
+    from agent_cost_exporter.tables import paragraph
+
+    notes = reports.notes(accounts, analysis.report)
+    if form == "json":
+        click.echo(output.json_text(sessions.document(accounts, analysis)))
+    elif form == "csv":
+        click.echo(sessions.as_csv(analysis, section or "tree"), nl=False)
+        for note in notes:
+            output.warn(note)
+    else:
+        tables = session_tables(analysis, section, dates.zone(zone), limit)
+        click.echo("\n\n".join([*tables, "\n".join(map(paragraph, [*notes, reports.BASIS]))]))

@@ -2,26 +2,44 @@
 
 import threading
 from collections.abc import Callable
+from importlib import import_module
 
 from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException
 from werkzeug.routing import Map, Rule
 
-from agent_cost.accounts import Accounts, UnknownSessionError
+from agent_cost.accounts import Accounts
 from agent_cost.errors import UserError
 from agent_cost.ledger import Ledger
 from agent_cost_exporter.daemon.keeper import Keeper
 from agent_cost_exporter.metrics.exposition import CONTENT_TYPE, Exposition
 from agent_cost_exporter.web import api
 from agent_cost_exporter.web.server import THREADS
-from agent_cost_exporter.web.visit import Visit, json_response
+from agent_cost_exporter.web.visit import Visit, error_status, json_response
 
 View = Callable[..., Response]
+
+
+def _page(module: str) -> View:
+    """Templates are loaded on the first visit, so that a daemon that is only scraped never pays for them."""
+
+    def view(*arguments: object, **variables: str) -> Response:
+        loaded: View = import_module(f"agent_cost_exporter.web.page.{module}").view
+        return loaded(*arguments, **variables)
+
+    return view
+
 
 # Each is called with a Visit and the variables of its path.
 VIEWS: dict[str, View] = {
     "/api/summary": api.summary,
+    "/api/sessions/<path:prefix>": api.session,
+    "/api/savings": api.delegation,
     "/reconcile": api.reconcile,
+    "/": _page("spend"),
+    "/session": _page("session"),
+    "/savings": _page("savings"),
+    "/reconciliation": _page("reconciliation"),
 }
 _MAX_WAITING = THREADS - 3
 _MAX_RUNNING = 2
@@ -33,6 +51,7 @@ class App:
         self._waiting, self._running = threading.Semaphore(_MAX_WAITING), threading.Semaphore(_MAX_RUNNING)
         self._quick: dict[str, View] = {
             "/metrics": self._metrics,
+            "/static/<name>": _page("assets"),
             "/-/healthy": lambda _: Response("OK\n"),
             "/-/ready": lambda _: (
                 Response("OK\n") if ready.is_set() else _not_yet("The first import is under way.")
@@ -67,10 +86,7 @@ class App:
             try:
                 return view(Visit(request, accounts, keeper.settings, keeper.status.price_error), **variables)
             except UserError as error:
-                return json_response(
-                    {"error": str(error)},
-                    404 if isinstance(error, UnknownSessionError) and variables else 400,
-                )
+                return json_response({"error": str(error)}, error_status(error, bool(variables)))
 
 
 def _not_yet(reason: str) -> Response:

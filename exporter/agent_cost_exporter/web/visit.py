@@ -1,10 +1,14 @@
 """What a view is given, and the responses that views share."""
 
+from collections.abc import Mapping
+
 from msgspec import Struct, json
 from werkzeug import Request, Response
 
-from agent_cost.accounts import Accounts
+from agent_cost.accounts import Accounts, UnknownSessionError
 from agent_cost.errors import UserError
+from agent_cost.query import Query
+from agent_cost_exporter.reports import read_query
 from agent_cost_exporter.settings import Settings
 
 
@@ -24,7 +28,29 @@ class Visit(Struct, frozen=True):
         parameters = self.parameters
         if unknown := parameters.keys() - set(names):
             raise UserError(f"Unknown parameter {min(unknown)!r}")
-        return [parameters.get(name, [""])[-1].strip() for name in names]
+        return [self.value(name) for name in names]
+
+    def value(self, name: str) -> str:
+        return self.parameters.get(name, [""])[-1].strip()
+
+    def query(self, defaults: Mapping[str, list[str]], *besides: str) -> Query:
+        """The query that the parameters ask for, `besides` those that the view reads itself."""
+        given = {name: values for name, values in self.parameters.items() if name not in besides}
+        if "source" in given:
+            given["from_source"] = given.pop("source")
+        return read_query(self.accounts, {**defaults, **given}, self.settings.timezone)
+
+    @property
+    def wants_csv(self) -> bool:
+        form = self.value("format").lower() or "json"
+        if form not in ("json", "csv"):
+            raise UserError(f"Unknown format {form!r}; choose json or csv")
+        return form == "csv"
+
+
+def error_status(error: UserError, names_session: bool) -> int:
+    """A session that is unknown is a missing page only where the page is about it."""
+    return 404 if names_session and isinstance(error, UnknownSessionError) else 400
 
 
 def json_response(document: object, status: int = 200) -> Response:

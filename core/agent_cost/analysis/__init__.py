@@ -1,0 +1,56 @@
+"""Why a session cost what it did."""
+
+from msgspec import Struct
+
+from agent_cost.accounts import Accounts
+from agent_cost.amounts import Amount
+from agent_cost.analysis.delegation import Savings, savings
+from agent_cost.analysis.segments import Segment, segments
+from agent_cost.analysis.tree import Node, tree
+from agent_cost.analysis.turns import Rebuild, Turn, rebuilds, turns
+from agent_cost.ledger import Ledger
+from agent_cost.money import Money
+from agent_cost.query import Query, Report, report, responses
+
+
+class Whereabouts(Struct):
+    agents: list[str]
+    projects: list[str]
+
+
+class Analysis(Struct):
+    session: str
+    whereabouts: Whereabouts
+    report: Report  # By subagent and model.
+    tree: list[Node]
+    segments: list[Segment]
+    savings: Savings
+    turns: list[Turn]
+    rebuilds: list[Rebuild]
+
+    @property
+    def segments_total(self) -> Amount:
+        return sum((segment.amount for segment in self.segments), Amount())
+
+    @property
+    def difference(self) -> Money:
+        """Zero in a sound ledger. One side comes from its stored sums, and the other from each response."""
+        return self.report.total.usd - self.segments_total.usd
+
+
+def analyse(accounts: Accounts, prefix: str, top_model: str = "") -> Analysis:
+    ledger = accounts.ledger
+    with ledger.reading():
+        session = accounts.known_session(prefix)
+        query = Query(("subagent", "model"), where={"session": [session]})
+        spend = report(accounts, query)
+        nodes = tree(ledger, session, spend)
+        parts = segments(ledger, session, [node.id for node in nodes], responses(accounts, session))
+        taken = turns(parts)
+        place, saved = whereabouts(ledger, session), savings(accounts, query, top_model)
+        return Analysis(session, place, spend, nodes, parts, saved, taken, rebuilds(taken))
+
+
+def whereabouts(ledger: Ledger, session: str) -> Whereabouts:
+    sql = "SELECT DISTINCT {0} FROM streams WHERE session = ? AND {0} != '' ORDER BY 1"
+    return Whereabouts(*(ledger.column(sql.format(name), session) for name in ("agent", "project")))

@@ -1,0 +1,159 @@
+"""An estimate of what subagents saved by not running on a top-tier model. It enters no total of spend."""
+
+from collections import defaultdict
+from collections.abc import Collection, Mapping
+
+from msgspec import Struct
+from msgspec.structs import replace
+
+from agent_cost.accounts import Accounts
+from agent_cost.amounts import Amount
+from agent_cost.analysis.tree import Origin, ancestors, families, leading_model
+from agent_cost.errors import UserError
+from agent_cost.facts import Tariff
+from agent_cost.money import Money
+from agent_cost.pricing import Quote
+from agent_cost.query import Query, report
+
+_Agent = tuple[str, str]  # A session and one of its agents.
+
+
+class Saving(Struct, gc=False):
+    session: str
+    subagent: str
+    type: str | None
+    model: str
+    actual: Money
+    top_model: str | None
+    at_top: Money = 0
+    skipped: str = ""  # Why there is no estimate, if there is none.
+
+    @property
+    def saved(self) -> Money:
+        return self.at_top - self.actual
+
+
+class Estimate(Struct):
+    """The sums over some subagents."""
+
+    subagents: int
+    actual: Money
+    at_top: Money
+    saved: Money  # Leaves out the subagents that cost more than the top model would have.
+
+    @property
+    def net(self) -> Money:
+        return self.at_top - self.actual
+
+
+class Savings(Struct):
+    top_model: str | None  # The one that the user named.
+    rows: list[Saving]  # Largest first.
+    skipped: list[Saving]
+
+    @property
+    def total(self) -> Estimate:
+        return _estimate(self.rows)
+
+    def by_type_and_model(self) -> dict[tuple[str | None, str], Estimate]:
+        """Costliest first, since that is where a cheaper model has the most to gain."""
+        groups: defaultdict[tuple[str | None, str], list[Saving]] = defaultdict(list)
+        for row in self.rows:
+            groups[row.type, row.model].append(row)
+        sums = [(key, _estimate(rows)) for key, rows in groups.items()]
+        return dict(sorted(sums, key=lambda pair: -pair[1].actual))
+
+
+class _AtModel(Accounts):
+    """The same ledger with one model's rates for every response, so that reports reprice it exactly."""
+
+    def __init__(self, accounts: Accounts, model: str) -> None:
+        super().__init__(accounts.ledger, accounts.prices, accounts.tasks, accounts.clock)
+        self._model = model
+
+    def quote(self, tariff: Tariff, time: int, prompt_tokens: int) -> Quote:
+        """The quote keeps the name of the real model, by which a query filters."""
+        own = self.prices.canonical(tariff.model)
+        if self.prices.vendor(own) != self.prices.vendor(self._model):
+            # One vendor's modes and resellers mean nothing to another.
+            tariff = Tariff(self._model, kind=tariff.kind)
+        elif own != self._model:
+            tariff = replace(tariff, model=self._model)
+        return replace(super().quote(tariff, time, prompt_tokens), model=own)
+
+
+def savings(accounts: Accounts, query: Query, top_model: str = "") -> Savings:
+    """For the subagents' responses that the query selects. Its grouping is not used."""
+    if top_model and accounts.prices.vendor(top_model) is None:
+        raise UserError(f"No price sheet knows the top model {top_model!r}; `agent-cost prices` lists them")
+    named = accounts.prices.canonical(top_model) if top_model else None
+    roles = [role for role in query.where.get("role", ["subagent"]) if role == "subagent"]
+    query = replace(query, where={**query.where, "role": roles})
+    with accounts.ledger.reading():
+        spent = _usage(accounts, query)
+        family = families(accounts.ledger, {session for session, _ in spent})
+        lines = {(session, name): list(ancestors(family[session], name)) for session, name in spent}
+        tops = dict.fromkeys(spent, named) if named else _inherited(accounts, lines)
+        at_top = _repriced(accounts, query, tops)
+    found = []
+    for agent, models in spent.items():
+        session, name = agent
+        actual, kind = sum(models.values(), Amount()), family[session].get(name, Origin()).type
+        saving = Saving(session, name, kind, leading_model(models) or "", actual.usd, tops[agent])
+        if saving.top_model is None:
+            saving.skipped = "no ancestor with usage" if lines[agent] else "parent unknown"
+        elif any(actual.unpriced):
+            saving.skipped = f"no rate for {min(model for model in models if any(models[model].unpriced))}"
+        elif any(at_top[agent].unpriced):
+            saving.skipped = f"no rate for {saving.top_model}"
+        else:
+            saving.at_top = at_top[agent].usd
+        found.append(saving)
+    rows = sorted((saving for saving in found if not saving.skipped), key=lambda saving: -saving.saved)
+    return Savings(named, rows, [saving for saving in found if saving.skipped])
+
+
+def _usage(accounts: Accounts, query: Query) -> dict[_Agent, dict[str, Amount]]:
+    usage: dict[_Agent, dict[str, Amount]] = {}
+    rows = report(accounts, replace(query, by=("session", "subagent", "model"))).rows
+    for (session, name, model), amount in rows.items():
+        usage.setdefault((session, name), {})[model] = amount
+    return usage
+
+
+def _inherited(accounts: Accounts, lines: Mapping[_Agent, list[str]]) -> dict[_Agent, str | None]:
+    """An ancestor is judged by its whole session, so that a window never changes a subagent's top model."""
+    elders = {(session, name) for (session, _), line in lines.items() for name in line}
+    usage = _usage(accounts, Query(where=_among(elders)))
+    leading = {agent: leading_model(models) for agent, models in usage.items()}
+    return {
+        agent: next((leading[agent[0], name] for name in line if (agent[0], name) in leading), None)
+        for agent, line in lines.items()
+    }
+
+
+def _repriced(accounts: Accounts, query: Query, tops: Mapping[_Agent, str | None]) -> dict[_Agent, Amount]:
+    found: dict[_Agent, Amount] = {}
+    for model in filter(None, set(tops.values())):
+        agents = [agent for agent, top in tops.items() if top == model]
+        theirs = replace(query, by=("session", "subagent"), where={**query.where, **_among(agents)})
+        rows = report(_AtModel(accounts, model), theirs).rows
+        found |= {agent: rows[agent] for agent in agents}
+    return found
+
+
+def _among(agents: Collection[_Agent]) -> dict[str, list[str]]:
+    """Filters that let these agents through, and maybe their namesakes in the same sessions."""
+    return {
+        "session": list({session for session, _ in agents}),
+        "subagent": list({name for _, name in agents}),
+    }
+
+
+def _estimate(rows: list[Saving]) -> Estimate:
+    return Estimate(
+        len(rows),
+        sum(row.actual for row in rows),
+        sum(row.at_top for row in rows),
+        sum(max(0, row.saved) for row in rows),
+    )

@@ -1,0 +1,45 @@
+"""The stretches between compactions. A boundary cuts only the transcript that it is in."""
+
+from bisect import bisect_right
+from collections.abc import Sequence
+
+from msgspec import Struct
+
+from agent_cost.amounts import Amount
+from agent_cost.ledger import Ledger
+from agent_cost.query import MAIN, PricedResponse
+
+
+class Segment(Struct):
+    subagent: str
+    number: int  # From 1, within its transcript.
+    compacted: int | None  # When a compaction ended it. None for the last one.
+    context: int | None  # Tokens in the context before that compaction, where the transcript says.
+    responses: list[PricedResponse]
+
+    @property
+    def amount(self) -> Amount:
+        return sum((response.amount for response in self.responses), Amount())
+
+
+def segments(
+    ledger: Ledger, session: str, names: Sequence[str], responses: Sequence[PricedResponse]
+) -> list[Segment]:
+    """n boundaries give n + 1 segments, and a response at a boundary is in the segment that it opens."""
+    cuts: dict[str, list[tuple[int, int | None]]] = {name: [] for name in names}
+    for subagent, time, context in ledger.db.execute(
+        """SELECT s.subagent, b.time, b.context FROM streams s CROSS JOIN boundaries b ON b.stream = s.id
+        WHERE s.session = ? ORDER BY b.time, b.key""",
+        (session,),
+    ):
+        cuts[subagent or MAIN].append((time, context))
+    found = {
+        name: [Segment(name, number, *end, []) for number, end in enumerate([*ends, (None, None)], 1)]
+        for name, ends in cuts.items()
+    }
+    for response in responses:
+        name = response.stream.subagent or MAIN
+        found[name][bisect_right(cuts[name], response.time, key=lambda cut: cut[0])].responses.append(
+            response
+        )
+    return [segment for parts in found.values() for segment in parts]

@@ -1,0 +1,24 @@
+"""The reconciliation form and its result."""
+
+from werkzeug import Response
+
+from agent_cost_exporter import reconciliations, reports
+from agent_cost_exporter.web.api import reconciled
+from agent_cost_exporter.web.page.rendering import render, showing_errors
+from agent_cost_exporter.web.page.spend import MAX_ROWS, listing
+from agent_cost_exporter.web.visit import Visit
+
+
+@showing_errors("reconciliation.html")
+def view(visit: Visit) -> Response:
+    if not visit.parameters:
+        return render(visit, "reconciliation.html", [], result=None)
+    result = reconciled(visit)
+    return render(
+        visit,
+        "reconciliation.html",
+        reports.notes(visit.accounts, result.by["model"]),
+        reconciliations.status(result),
+        result=result,
+        listings={name: listing(result.by[name], MAX_ROWS) for name in ("model", "kind", "task")},
+    )
