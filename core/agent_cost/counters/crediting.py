@@ -15,6 +15,7 @@ from agent_cost.counters import audit
 from agent_cost.counters.balances import Balances
 from agent_cost.counters.families import (
     ADJUSTMENT,
+    AGENT,
     HISTORY,
     LATE,
     LIVE,
@@ -192,6 +193,7 @@ class Counters:
                 add(USD, (who.agent, model, bucket), posting, gain)
                 add(SESSION, (project, session, model, bucket), posting, gain)
         if gained := sum(gains):
+            add(AGENT, (who.agent,), posting, gained)
             add(PROJECT, (project, who.role), posting, gained)
             self._intervals.enter(who, time, model, gains, posting)
         self.balances.add(ADJUSTMENT, (model,), change.usd - gained)
@@ -224,6 +226,7 @@ class Counters:
             for name in (
                 prices.models(readers()[agent].VENDORS, self._now) if readers()[agent].VENDORS else ()
             ):
+                self.series.open(AGENT, (agent,), posting)
                 self.series.open(RESPONSES, (agent, label(name)), posting)
                 for bucket, rate in zip(BUCKETS, prices.quote(Tariff(name), self._now, 0).rates, strict=True):
                     for family in (

@@ -7,19 +7,20 @@ MAX_LABEL = 120
 
 LIVE, LATE, HISTORY = "live", "late", "history"
 
-USD, TOKENS, RESPONSES = "usd", "tokens", "responses"
+USD, TOKENS, RESPONSES, AGENT = "usd", "tokens", "responses", "agent_usd"
 PROJECT, SESSION, TASK = "project_usd", "session_usd", "task_usd"
 # Each counter's labels, besides `origin` and `epoch`.
 COUNTERS = {
     USD: ("agent", "model", "bucket"),
     TOKENS: ("agent", "model", "bucket"),
     RESPONSES: ("agent", "model"),
+    AGENT: ("agent",),
     PROJECT: ("project", "role"),
     SESSION: ("project", "session", "model", "bucket"),
     TASK: ("project", "session", "task", "model", "bucket"),
 }
 # These never expire, and no budget limits them.
-HEADLINE = (USD, TOKENS, RESPONSES)
+HEADLINE = (USD, TOKENS, RESPONSES, AGENT)
 # The labels that hold users' own names.
 NAMES = ("project", "session", "task")
 

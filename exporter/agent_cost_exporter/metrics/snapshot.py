@@ -89,6 +89,8 @@ class Photographer:
         accounts = counters.accounts
         ledger, now = accounts.ledger, accounts.clock()
         yield "build_info", {"version": VERSION, "synthetic": str(self._settings.synthetic).lower()}, 1
+        if began := ledger.recall("began"):
+            yield "counting_since_timestamp_seconds", {}, began / SECOND
         yield "series", {}, counters.series.size
         yield "series_budget", {}, self._settings.series_budget
         yield "price_reload_failed", {}, int(bool(status.price_error))
