@@ -3,6 +3,7 @@ import time
 
 import pytest
 
+from tests.support.repos import Repo
 from tests.support.world import World
 
 
@@ -16,3 +17,12 @@ def world(tmp_path, monkeypatch):
     if hasattr(time, "tzset"):
         time.tzset()
     return made
+
+
+@pytest.fixture
+def repo(world):
+    return Repo(world.folder / "shop")
+
+
+def pytest_addoption(parser):
+    parser.addoption("--regenerate", action="store_true", help="rewrite the golden files")

@@ -5,7 +5,7 @@ from msgspec import Struct
 from agent_cost.facts import REJECTED, UNKNOWN_FORMAT, UNREADABLE
 from agent_cost.ledger import Ledger
 from agent_cost.merging import CONFLICT
-from agent_cost.sources import printable
+from agent_cost.readonly.files import printable
 from agent_cost.times import MINUTE, SLOT
 
 ACTIVE = 10 * MINUTE

@@ -8,7 +8,7 @@ from msgspec import Struct
 
 from agent_cost.errors import UserError
 from agent_cost.readers import readers
-from agent_cost.readonly.files import walk
+from agent_cost.readonly.files import printable, walk
 
 # A folder that no reader recognises is taken for loose transcripts of this agent.
 DEFAULT_AGENT = "claude"
@@ -72,8 +72,3 @@ def _named(spec: str) -> list[Source]:
         name for name, reader in readers().items() if any(any(root.glob(sign)) for sign in reader.SIGNS)
     ]
     return [Source(name, root, named=True) for name in recognised or [DEFAULT_AGENT]]
-
-
-def printable(path: str | bytes) -> str:
-    """A path as valid text, whatever bytes its name has."""
-    return os.fsencode(path).decode(errors="replace")

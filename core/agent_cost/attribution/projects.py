@@ -8,8 +8,8 @@ from pathlib import Path, PurePosixPath
 from agent_cost.errors import UserError
 from agent_cost.ledger import Ledger
 from agent_cost.ledger.recording import Recorder
+from agent_cost.readonly.files import printable
 from agent_cost.readonly.git import find_worktree
-from agent_cost.sources import printable
 
 UNKNOWN = "unknown"
 # Spend past the series budget is exported under this name, so no project may take it.

@@ -12,16 +12,15 @@ _STANDARDS = (
     "UTF|UCS|SHA|MD|ISO|RFC|PEP|CVE|CWE|GHSA|AES|RSA|CRC|TLS|SSL|HTTP|IPV|IEEE|ECMA|ES|CP|GPT|GPL|LGPL|AGPL|BSD"
     "|MPL|UTC|GMT|BASE|ARM|WIN|PKCS|FIPS|COVID|LATIN|FP|INT|UUID|X86|ASCII|HMAC|BLAKE|JDK"
 )
-DEFAULT_PATTERNS = (
-    r"(?<![A-Za-z0-9])T\d+(?![A-Za-z0-9])",
-    rf"(?<![A-Za-z0-9])(?!(?:{_STANDARDS})\d*-)[A-Z][A-Z0-9]{{1,9}}-\d+(?![A-Za-z0-9]|\.\d)",
-    r"(?<![\w&])#\d+\b",
-)
+_NUMBERED = r"T\d+"
+_TICKET = rf"(?!(?:{_STANDARDS})\d*-)[A-Z][A-Z0-9]{{1,9}}-\d+(?!\.\d)"
+_ISSUE = r"(?<!&)#\d+"
+DEFAULT_PATTERNS = (rf"(?=[A-Z#])(?<![A-Za-z0-9])(?:{_NUMBERED}|{_TICKET}|{_ISSUE})(?![A-Za-z0-9])",)
 _HASH = re.compile(r"[0-9a-f]{7,64}")
 
 
 class TaskRules:
-    """Patterns are tried in order. A group named `task` narrows what a pattern's match contributes."""
+    """The earliest match of any pattern wins. A group named `task` narrows what it contributes."""
 
     def __init__(
         self,
@@ -44,11 +43,14 @@ class TaskRules:
             if sha.startswith(known) or known.startswith(sha):
                 return task
         for text in (subject, branch):
+            first, start = None, len(text)
             for pattern in self._patterns:
-                if found := pattern.search(text):
+                if (found := pattern.search(text)) and found.start() < start:
                     task = found["task"] if "task" in pattern.groupindex else found[0]
                     if task and task not in RESERVED:
-                        return task
+                        first, start = task, found.start()
+            if first:
+                return first
         return None
 
     def of_closed(self, session: str, sha: str, subject: str, branch: str) -> str:

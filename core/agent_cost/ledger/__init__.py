@@ -129,7 +129,7 @@ class Ledger:
         if version < len(MIGRATIONS):
             with self.writing():
                 for script in MIGRATIONS[self._version() :]:
-                    self._run(Path(__file__).with_name(script).read_text(encoding="utf-8"))
+                    self._run((Path(__file__).parent / script).read_text(encoding="utf-8"))
                 self.db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 self.db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 

@@ -5,6 +5,7 @@ import os
 import re
 import stat
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from io import FileIO
 from pathlib import Path
 
@@ -17,6 +18,7 @@ _SECRET = re.compile(
     r"|mcp-oauth-tokens.*|\.claude\.json.*|state\.vscdb.*|\.netrc|id_(rsa|dsa|ecdsa|ed25519)|.*\.(pem|key)",
     re.IGNORECASE,
 )
+_DATABASES = (".db", ".sqlite", ".sqlite3")
 _GONE = (errno.ENOENT, errno.ENOTDIR)
 # Without this, opening a FIFO waits for a writer.
 _NONBLOCKING = getattr(os, "O_NONBLOCK", 0)
@@ -55,11 +57,9 @@ def stamp(status: os.stat_result) -> int:
 def look(path: str) -> tuple[int, int]:
     """A file's stamp and size. A SQLite database also changes through its write-ahead log."""
     status = os.stat(path)
-    if path.endswith(".db"):
-        try:
-            return stamp(status) ^ stamp(os.stat(f"{path}-wal")) >> 1, status.st_size
-        except FileNotFoundError:
-            pass
+    if path.endswith(_DATABASES):
+        with suppress(FileNotFoundError):
+            return stamp(status) ^ stamp(os.stat(f"{os.path.realpath(path)}-wal")) >> 1, status.st_size
     return stamp(status), status.st_size
 
 
@@ -95,8 +95,14 @@ def _is_new_ground(target: str, entered: set[str]) -> bool:
 
 def writable(path: Path, protected: Iterable[Path]) -> Path:
     """Returns `path`, once it is known to lie outside every agent's folder."""
-    target = Path(os.path.realpath(path))
+    target, home = Path(os.path.realpath(path)), Path(os.path.realpath(Path.home()))
     for folder in protected:
-        if target.is_relative_to(os.path.realpath(folder)):
+        # An agent may keep a file directly in the home, which does not make the home its folder.
+        if target.is_relative_to(real := os.path.realpath(folder)) and not home.is_relative_to(real):
             raise UserError(f"{path} is inside {folder}, and agents' folders are never written to")
     return path
+
+
+def printable(path: str | bytes) -> str:
+    """A path as valid text, whatever bytes its name has."""
+    return os.fsencode(path).decode(errors="replace")

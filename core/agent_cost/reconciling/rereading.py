@@ -11,9 +11,10 @@ from agent_cost.facts import UNREADABLE, Response
 from agent_cost.ledger import Ledger, hidden
 from agent_cost.ledger.recording import RESPONSE_COLUMNS
 from agent_cost.money import display
+from agent_cost.readonly.files import printable
 from agent_cost.reconciling.checks import Check, listed
 from agent_cost.reconciling.pins import Pin
-from agent_cost.sources import Source, printable
+from agent_cost.sources import Source
 from agent_cost.times import iso
 
 _COLUMNS = ", ".join(f"r.{name}" for name in Response.__struct_fields__)

@@ -25,8 +25,10 @@ _GATHER_SECONDS = 0.004
 
 
 class Loop:
-    def __init__(self, keeper: Keeper, ready: threading.Event) -> None:
-        self._keeper, self._ready = keeper, ready
+    def __init__(
+        self, keeper: Keeper, ready: threading.Event, timer: Callable[[], float] = monotonic
+    ) -> None:
+        self._keeper, self._ready, self._timer = keeper, ready, timer
         self._wake = threading.Event()
         self._next_poll = self._next_sweep = self._rested = 0.0
         self._trouble = ""
@@ -41,15 +43,15 @@ class Loop:
         events = Events(self._wake)
         try:
             while True:
-                if not self._attempt(lambda: self._step(events)):
+                if not self._attempt(lambda: self.step(events)):
                     self._keeper.wants_sweep = True
                     sleep(POLL_SECONDS)
-                if self._wake.wait(max(0, self._next_poll - monotonic())):
+                if self._wake.wait(max(0, self._next_poll - self._timer())):
                     sleep(_GATHER_SECONDS)
         finally:
             events.stop()
 
-    def _step(self, events: Events) -> None:
+    def step(self, events: Events) -> None:
         keeper = self._keeper
         self._wake.clear()
         paths, lost = events.take()
@@ -58,10 +60,10 @@ class Loop:
             keeper.wants_sweep, self._rested = True, 0
         elif paths:
             keeper.notice(paths)
-        if monotonic() >= self._next_poll:
-            self._next_poll = monotonic() + POLL_SECONDS
+        if self._timer() >= self._next_poll:
+            self._next_poll = self._timer() + POLL_SECONDS
             keeper.poll()
-        if monotonic() >= (min(self._rested, self._next_sweep) if keeper.wants_sweep else self._next_sweep):
+        if self._timer() >= (min(self._rested, self._next_sweep) if keeper.wants_sweep else self._next_sweep):
             self._sweep(events)
 
     def _sweep(self, events: Events) -> None:
@@ -76,8 +78,8 @@ class Loop:
         started = thread_time()
         keeper.sweep()
         cost = thread_time() - started
-        self._rested = monotonic() + min(SWEEP_SECONDS, 10 * cost)
-        self._next_sweep = monotonic() + min(MAX_SWEEP_SECONDS, max(SWEEP_SECONDS, cost / _SWEEP_SHARE))
+        self._rested = self._timer() + min(SWEEP_SECONDS, 10 * cost)
+        self._next_sweep = self._timer() + min(MAX_SWEEP_SECONDS, max(SWEEP_SECONDS, cost / _SWEEP_SHARE))
 
     def _attempt(self, step: Callable[[], None]) -> bool:
         """A full disk or a lock passes, so the daemon keeps serving what it has and tries again."""

@@ -44,6 +44,7 @@ def listening(handler: Handler, host: str, port: int) -> Iterator[str]:
         _sock=bound,
         bind_socket=False,
         sockinfo=(bound.family, bound.type, bound.proto, bound.getsockname()),
+        host=bound.getsockname()[0],
         threads=THREADS,
         connection_limit=MAX_CONNECTIONS + 50,
         channel_timeout=75,

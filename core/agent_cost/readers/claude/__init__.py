@@ -10,7 +10,7 @@ from agent_cost.batch import Batch
 from agent_cost.facts import REJECTED, Cursor, Subagent
 from agent_cost.readers.claude.records import AgentMeta, Line
 from agent_cost.readers.claude.transcript import NAME, Transcript
-from agent_cost.readonly.files import look, open_file, read_document
+from agent_cost.readonly.files import look, open_file, printable, read_document
 from agent_cost.tail import Format, Tail
 
 __all__ = ["FOLDERS", "NAME", "SIGNS", "VENDORS", "read", "roots", "wants"]
@@ -58,7 +58,7 @@ def read(path: str, source: str, cursor: Cursor, batch: Batch) -> Cursor:
 
 def _read_meta(path: str, batch: Batch) -> Cursor:
     cursor = Cursor(look(path)[0])
-    if found := _META.search(path.encode(errors="replace").decode()):
+    if found := _META.search(printable(path)):
         try:
             meta = msgspec.json.decode(
                 read_document(path, 2**24).decode("utf-8-sig", "replace"), type=AgentMeta

@@ -30,6 +30,7 @@ from agent_cost.merging import EXCUSED, witness
 from agent_cost.readers.claude import records
 from agent_cost.readers.claude.records import Block, Line, Message, Usage
 from agent_cost.readers.claude.usage import BILLED_REFUSALS, counts, extra_calls, rolled_up, tariff
+from agent_cost.readonly.files import printable
 from agent_cost.shell import commit_call, finished_calls
 from agent_cost.tail import Tail, without_content
 from agent_cost.times import HOUR, instant
@@ -72,7 +73,7 @@ class Transcript:
     def __init__(self, path: str, source: str, lines: Tail[Line], batch: Batch) -> None:
         self.state = msgpack.decode(lines.state, type=State) if lines.state else State()
         self._source, self._lines, self._batch = source, lines, batch
-        self._name = os.path.basename(path).split(".")[0]
+        self._name = printable(os.path.basename(path)).split(".")[0]
         self._holds_side_calls = path.endswith(".record")
         self._previous: Message | None = None
         self._streams: dict[Stream, int] = {}

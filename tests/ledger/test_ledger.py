@@ -1,0 +1,105 @@
+"""The ledger's file: what is refused, what is migrated, and what happens when the disk fills."""
+
+import sqlite3
+import stat
+from contextlib import closing
+
+import pytest
+
+from agent_cost import ledger
+from agent_cost.errors import UserError
+from tests.support.claude import response
+from tests.support.daemon import stepper
+from tests.support.world import FIXTURES, contents
+
+
+@pytest.fixture
+def path(world):
+    world.write([response(at) for at in range(300)])
+    world.dollars()
+    return world.state / ledger.FILE_NAME
+
+
+def execute(path, script):
+    with closing(sqlite3.connect(path)) as db:
+        db.executescript(script)
+
+
+@pytest.mark.parametrize(
+    ("spoil", "says"),
+    [
+        (lambda path: path.write_bytes(b"not a database" * 100), "is damaged"),
+        (lambda path: path.write_bytes(path.read_bytes()[:20_000]), "is damaged"),
+        (
+            lambda path: path.write_bytes(path.read_bytes()[:12_288].ljust(path.stat().st_size, b"\xab")),
+            "is damaged",
+        ),
+        (lambda path: execute(path, "PRAGMA user_version = 99"), "newer release"),
+        (lambda path: execute(path, "PRAGMA application_id = 0"), "not an agent-cost ledger"),
+    ],
+)
+def test_a_ledger_that_cannot_be_used_is_refused_and_left_alone(world, path, spoil, says):
+    spoil(path)
+    world.write(response(999))
+    before = path.read_bytes()
+    for result in (world.run("report"), world.run("serve", "--listen", "127.0.0.1:0", timeout=30)):
+        assert (result.returncode, says in result.stderr) == (2, True), result.stderr
+    assert world.invoke("doctor").exit_code in (1, 2)
+    assert path.read_bytes() == before
+
+
+@pytest.mark.parametrize("dump", sorted(FIXTURES.glob("ledgers/*.sql")), ids=lambda path: path.stem)
+def test_a_ledger_of_every_format_opens_whole(world, dump):
+    """Each holds the Claude fixtures, exported by a daemon, with their transcripts gone."""
+    world.state.mkdir()
+    execute(world.state / ledger.FILE_NAME, dump.read_text())
+    assert world.dollars("task") == {"T01": 0.090275, "unattributed": 0.451564}
+    assert world.report().total.tokens == 256_610
+    with stepper(world) as daemon:
+        assert daemon.step().by("usd_total", "epoch") == {"first.h1": 0.541839}
+    assert world.invoke("doctor").exit_code == 0
+
+
+def test_the_current_format_has_a_fixture_with_the_same_schema(world, path):
+    old = world.folder / "old.sqlite"
+    execute(old, (FIXTURES / f"ledgers/format-{len(ledger.MIGRATIONS)}.sql").read_text())
+    with closing(sqlite3.connect(old)) as one, closing(sqlite3.connect(path)) as other:
+        assert set(one.execute("SELECT sql FROM sqlite_master")) == set(
+            other.execute("SELECT sql FROM sqlite_master")
+        )
+
+
+def test_a_migration_is_applied_whole_or_not_at_all(world, path, monkeypatch):
+    script = world.folder / "next.sql"
+    monkeypatch.setattr(ledger, "MIGRATIONS", [*ledger.MIGRATIONS, str(script)])
+    script.write_text("CREATE TABLE added (x);\nNOT SQL;\n")
+    with pytest.raises(sqlite3.OperationalError):
+        world.dollars()
+    script.write_text("CREATE TABLE added (x);\n")
+    assert world.dollars() == world.dollars() == 300
+
+
+def test_a_full_disk_loses_nothing_and_no_counter_runs_ahead(world, path):
+    with stepper(world) as daemon:
+        daemon.step()
+        db = daemon.keeper._ledger.db
+        for spare_pages in (0, 30):
+            db.execute(
+                f"PRAGMA max_page_count = {db.execute('PRAGMA page_count').fetchone()[0] + spare_pages}"
+            )
+            if not spare_pages:
+                world.write([response(world.now, session=f"s{number}") for number in range(300)])
+            with pytest.raises(UserError, match="disk is full"):
+                daemon.step()
+            assert daemon.metrics().sum("usd_total") == 300
+        db.execute("PRAGMA max_page_count = 1000000")
+        assert daemon.step().sum("usd_total") == 600 == daemon.metrics().sum("session_usd_total")
+
+
+def test_the_state_is_private_and_a_backup_never_overwrites(world, path):
+    copy = world.folder / "copy.sqlite"
+    assert [world.invoke("backup", copy).exit_code for _ in range(2)] == [0, 2]
+    with stepper(world) as daemon:
+        daemon.step()
+        for file in (world.state, copy, *contents(world.state)):
+            assert not stat.S_IMODE(file.stat().st_mode) & 0o077, file

@@ -1,0 +1,217 @@
+"""Whatever happens to the files, the ledger ends at every response that was ever there to be read."""
+
+import errno
+import json
+import os
+import random
+import shutil
+
+import pytest
+
+from agent_cost import tail, workers
+from agent_cost.health import file_problems
+from agent_cost.readers import claude
+from tests.support.claude import encode, message_id, response, rollup, usage
+from tests.support.daemon import stepper
+from tests.support.ledgers import dump, feed_in_pieces
+from tests.support.line_readers import mutated
+from tests.support.world import FIXTURES
+
+
+def problems(world):
+    with world.accounts() as accounts:
+        return {os.path.basename(one.path): one.detail for one in file_problems(accounts.ledger)}
+
+
+class Mishaps:
+    """Does to transcripts what agents, editors and crashes do, and knows the cost of each line."""
+
+    def __init__(self, world, chance):
+        self.world, self.chance, self.costs, self.torn = world, chance, {}, {}
+
+    def line(self):
+        dollars = self.chance.randint(3, 9)
+        text = encode(response(self.world.now, dollars))
+        self.costs[text.rstrip()] = dollars
+        return text
+
+    def append(self, path, _):
+        with path.open("ab") as file:
+            file.write(self.torn.pop(path, b"") + self.line())
+
+    def tear(self, path, other):
+        self.append(path, other)
+        content, cut = path.read_bytes(), self.chance.randint(1, 200)
+        os.truncate(path, len(content) - cut)
+        self.torn[path] = content[-cut:]
+
+    def truncate(self, path, _):
+        lines = path.read_bytes().splitlines(keepends=True)
+        self.replace(path, b"".join(lines[: len(lines) // 2]))
+
+    def rewrite_to_the_same_size(self, path, _):
+        lines = path.read_bytes().splitlines(keepends=True)
+        if whole := [index for index, text in enumerate(lines) if text.endswith(b"\n")]:
+            index = self.chance.choice(whole)
+            old = lines[index]
+            lines[index] = old.replace(old[old.index(b"msg_") :][:28], message_id().encode())
+            self.costs[lines[index].rstrip()] = self.costs[old.rstrip()]
+            path.write_bytes(b"".join(lines))
+            self.world.dollars()
+
+    def reuse_the_inode(self, path, _):
+        self.replace(path, b"".join(self.line() for _ in range(path.read_bytes().count(b"\n") + 2)))
+
+    def rename(self, path, other):
+        self.copy(path, other)
+        self.delete(path, other)
+
+    def copy(self, path, other):
+        shutil.copyfile(path, other.with_suffix(".tmp"))
+        other.with_suffix(".tmp").replace(other)
+        self.torn[other] = self.torn.get(path, b"")
+
+    def delete(self, path, _):
+        path.unlink()
+        self.torn.pop(path, None)
+
+    def replace(self, path, content):
+        path.write_bytes(content)
+        self.torn.pop(path, None)
+
+
+@pytest.mark.parametrize("seed", range(6))
+def test_random_mishaps_end_at_the_true_total_and_no_counter_falls(world, seed):
+    chance, seen, last = random.Random(seed), set(), 0
+    mishaps, paths = Mishaps(world, chance), [world.transcript(name) for name in "abc"]
+    actions = ["append"] * 4 + [
+        "tear",
+        "truncate",
+        "rewrite_to_the_same_size",
+        "reuse_the_inode",
+        "rename",
+        "copy",
+        "delete",
+    ]
+    for _restart in range(3):
+        with stepper(world) as daemon:
+            for _ in range(20):
+                path, other = chance.sample(paths, 2)
+                getattr(mishaps, chance.choice(actions) if path.exists() else "append")(path, other)
+                seen |= {line for one in paths if one.exists() for line in one.read_bytes().splitlines()}
+                daemon.keeper.sweep()
+                total = sum(
+                    value for family, _, value in daemon.keeper.snapshot.counters.values() if family == "usd"
+                )
+                assert last <= total == sum(mishaps.costs.get(line, 0) for line in seen)
+                last = total
+    assert world.json("reconcile", "--pin", "now")["ok"]
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_any_order_and_chunking_of_the_same_bytes_gives_the_same_ledger(world, seed):
+    chance, ids = random.Random(seed), [message_id() for _ in range(8)] + ["relay"]
+    for session in "abc":
+        for step in range(12):
+            steps = chance.choice([None, [usage(9, 1, type="compaction"), usage(1, 1, type="message")]])
+            line = response(
+                chance.randrange(4) * 500,
+                id=chance.choice(ids),
+                model=chance.choice(["claude-opus-5", "claude-fable-5"]),
+                stop=chance.choice([None, "end_turn"]),
+                used=usage(*(chance.randrange(3) for _ in range(4)), iterations=steps),
+                session=session,
+                agent=chance.choice([None, None, "x"]),
+                branch=chance.choice(["main", "side"]),
+            )
+            world.write([line] * chance.randint(1, 2), name=session)
+            if step % 5 == 4:
+                world.write(
+                    rollup(session, started=ord(session), input=50 * step, output=50 * step, read=50 * step),
+                    name=session,
+                )
+    whole, world.state = dump(world), world.folder / "second"
+    feed_in_pieces(world, chance, most=12)
+    assert dump(world) == whole
+
+
+@pytest.mark.parametrize("seed", range(4))
+def test_a_mutated_record_never_fails_its_file(world, seed):
+    chance = random.Random(seed)
+    for number, path in enumerate(sorted(FIXTURES.glob("claude/*/home/**/*.jsonl*")) * 8):
+        lines = [mutated(json.loads(line), chance) for line in path.read_bytes().splitlines()]
+        world.write(lines, response(9, session="intact"), name=f"{number}-{path.name}")
+    with stepper(world) as daemon:
+        metrics = daemon.step()
+    assert (metrics.sum("unreadable_files"), metrics.sum("rejected_lines") > 0) == (0, True)
+    assert world.dollars("session")["intact"] == number + 1
+    assert world.invoke("report", "--by", "day,session,task,model").exit_code == 0
+
+
+@pytest.fixture
+def in_parallel(monkeypatch):
+    monkeypatch.setattr(workers, "PARALLEL_BYTES", 0)
+    monkeypatch.setattr(workers, "BATCH_BYTES", 1)
+    monkeypatch.setattr(workers, "_cores", lambda: 2)
+    monkeypatch.setattr(workers.threading, "active_count", lambda: 1)
+
+
+def test_workers_and_bounded_reads_give_the_ledger_of_one_plain_read(world, monkeypatch, request):
+    for case in FIXTURES.glob("claude/*"):
+        world.load(case)
+    whole, world.state = dump(world), world.folder / "second"
+    request.getfixturevalue("in_parallel")
+    monkeypatch.setattr(tail, "CHUNK", 64)
+    monkeypatch.setattr(tail, "BYTES_PER_READ", 1)
+    assert dump(world) == whole
+
+
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="the patched reader must reach the workers")
+def test_a_worker_that_dies_loses_nothing(world, monkeypatch, in_parallel):
+    parent, read = os.getpid(), claude.read
+
+    def deadly(path, *rest):
+        if os.getpid() != parent and path.endswith("3.jsonl"):
+            (world.folder / "died").touch()
+            os._exit(9)
+        return read(path, *rest)
+
+    monkeypatch.setattr(claude, "read", deadly)
+    for name in range(8):
+        world.write(response(), name=str(name))
+    assert (world.dollars(), (world.folder / "died").exists()) == (8, True)
+
+
+@pytest.mark.parametrize("error", [PermissionError(errno.EACCES, "Permission denied"), ZeroDivisionError()])
+def test_a_file_that_fails_spares_the_others_and_is_read_once_it_can_be(world, monkeypatch, error):
+    read = claude.read
+
+    def failing(path, *rest):
+        if path.endswith("locked.jsonl"):
+            raise error
+        return read(path, *rest)
+
+    world.write(response(0, 2), name="locked")
+    world.write(response())
+    with monkeypatch.context() as patch:
+        patch.setattr(claude, "read", failing)
+        assert (world.dollars(), list(problems(world))) == (1, ["locked.jsonl"])
+    assert (world.dollars(), problems(world)) == (3, {})
+
+
+def test_fifos_loops_and_odd_names_are_survived(world):
+    folder = world.write(response()).parent
+    os.mkfifo(folder / "pipe.jsonl")
+    (folder / "up").symlink_to(folder.parent)
+    (folder / "self.jsonl").symlink_to(folder / "self.jsonl")
+    (folder / "dangling.jsonl").symlink_to(folder / "nothing")
+    (folder / "endless.jsonl").symlink_to("/dev/zero")
+    (folder / "binary.jsonl").write_bytes(random.Random(0).randbytes(50_000))
+    nameless = response(1, 2)
+    del nameless["sessionId"]
+    (folder / os.fsdecode(b"caf\xe9.jsonl")).write_bytes(encode(nameless))
+    (world.folder / "linked").mkdir()
+    (world.folder / "linked/s.jsonl").write_bytes(encode(response(2, 4)))
+    (folder / "elsewhere").symlink_to(world.folder / "linked")
+    assert world.dollars() == 7
+    assert problems(world).keys() == {"pipe.jsonl", "self.jsonl", "endless.jsonl", "binary.jsonl"}
