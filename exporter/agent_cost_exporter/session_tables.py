@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator, Sequence
 from datetime import tzinfo
+from heapq import nlargest
 from typing import TypeVar
 
 from agent_cost import dates
@@ -56,9 +57,8 @@ def compacted_segments(analysis: Analysis) -> tuple[list[Segment], list[Segment]
 
 
 def costliest(items: Sequence[_T], cost: Callable[[_T], Money], limit: int) -> list[_T]:
-    """In their own order. A limit of 0 keeps all."""
-    ranked = sorted(range(len(items)), key=lambda index: -cost(items[index]))
-    return [items[index] for index in sorted(ranked[: limit or None])]
+    """A limit of 0 keeps all, in their own order."""
+    return nlargest(limit, items, key=cost) if limit else list(items)
 
 
 def turn_cost(turn: Turn) -> Money:

@@ -68,7 +68,10 @@ def as_csv(analysis: Analysis, section: str) -> str:
 
 
 def rollup_document(accounts: Accounts, savings: Savings) -> Row:
-    return _savings_document(savings, _rollup(savings)) | {"prices": accounts.prices.identity}
+    return _savings_document(savings, _rollup(savings)) | {
+        "prices": accounts.prices.identity,
+        "notes": reports.notes(accounts, savings.spend),
+    }
 
 
 def rollup_csv(savings: Savings) -> str:

@@ -13,7 +13,9 @@ from agent_cost.errors import UserError
 from agent_cost.facts import Tariff
 from agent_cost.money import Money
 from agent_cost.pricing import Quote
-from agent_cost.query import Query, report
+from agent_cost.query import Query, Report, report
+
+_BY = ("session", "subagent", "model")
 
 _Agent = tuple[str, str]  # A session and one of its agents.
 
@@ -50,6 +52,7 @@ class Savings(Struct):
     top_model: str | None  # The one that the user named.
     rows: list[Saving]  # Largest first.
     skipped: list[Saving]
+    spend: Report  # What all these subagents really cost.
 
     @property
     def total(self) -> Estimate:
@@ -88,9 +91,10 @@ def savings(accounts: Accounts, query: Query, top_model: str = "") -> Savings:
         raise UserError(f"No price sheet knows the top model {top_model!r}; `agent-cost prices` lists them")
     named = accounts.prices.canonical(top_model) if top_model else None
     roles = [role for role in query.where.get("role", ["subagent"]) if role == "subagent"]
-    query = replace(query, where={**query.where, "role": roles})
+    query = replace(query, by=_BY, where={**query.where, "role": roles})
     with accounts.ledger.reading():
-        spent = _usage(accounts, query)
+        spend = report(accounts, query)
+        spent = _usage(spend)
         family = families(accounts.ledger, {session for session, _ in spent})
         lines = {(session, name): list(ancestors(family[session], name)) for session, name in spent}
         tops = dict.fromkeys(spent, named) if named else _inherited(accounts, lines)
@@ -110,13 +114,12 @@ def savings(accounts: Accounts, query: Query, top_model: str = "") -> Savings:
             saving.at_top = at_top[agent].usd
         found.append(saving)
     rows = sorted((saving for saving in found if not saving.skipped), key=lambda saving: -saving.saved)
-    return Savings(named, rows, [saving for saving in found if saving.skipped])
+    return Savings(named, rows, [saving for saving in found if saving.skipped], spend)
 
 
-def _usage(accounts: Accounts, query: Query) -> dict[_Agent, dict[str, Amount]]:
+def _usage(spend: Report) -> dict[_Agent, dict[str, Amount]]:
     usage: dict[_Agent, dict[str, Amount]] = {}
-    rows = report(accounts, replace(query, by=("session", "subagent", "model"))).rows
-    for (session, name, model), amount in rows.items():
+    for (session, name, model), amount in spend.rows.items():
         usage.setdefault((session, name), {})[model] = amount
     return usage
 
@@ -124,7 +127,7 @@ def _usage(accounts: Accounts, query: Query) -> dict[_Agent, dict[str, Amount]]:
 def _inherited(accounts: Accounts, lines: Mapping[_Agent, list[str]]) -> dict[_Agent, str | None]:
     """An ancestor is judged by its whole session, so that a window never changes a subagent's top model."""
     elders = {(session, name) for (session, _), line in lines.items() for name in line}
-    usage = _usage(accounts, Query(where=_among(elders)))
+    usage = _usage(report(accounts, Query(_BY, where=_among(elders))))
     leading = {agent: leading_model(models) for agent, models in usage.items()}
     return {
         agent: next((leading[agent[0], name] for name in line if (agent[0], name) in leading), None)

@@ -72,16 +72,20 @@ def command(
 
 
 def _show_rollup(accounts: "Accounts", savings: "Savings", form: str) -> None:
-    from agent_cost_exporter import session_tables, sessions
+    from agent_cost_exporter import reports, session_tables, sessions
+    from agent_cost_exporter.tables import paragraph
 
+    notes = reports.notes(accounts, savings.spend)
     if form == "json":
         click.echo(output.json_text(sessions.rollup_document(accounts, savings)))
     elif form == "csv":
         click.echo(sessions.rollup_csv(savings), nl=False)
         if savings.skipped:
-            output.warn(f"{len(savings.skipped):,} subagent(s) skipped; --format json says why.")
+            notes.append(f"{len(savings.skipped):,} subagent(s) skipped; --format json says why.")
+        for note in notes:
+            output.warn(note)
     else:
-        click.echo(session_tables.rollup_table(savings))
+        click.echo("\n".join([session_tables.rollup_table(savings), *map(paragraph, notes)]))
 
 
 def _show_session(

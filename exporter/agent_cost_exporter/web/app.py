@@ -2,7 +2,9 @@
 
 import threading
 from collections.abc import Callable
+from concurrent.futures import Future
 from importlib import import_module
+from queue import SimpleQueue
 
 from werkzeug import Request, Response
 from werkzeug.exceptions import HTTPException
@@ -42,13 +44,40 @@ VIEWS: dict[str, View] = {
     "/reconciliation": _page("reconciliation"),
 }
 _MAX_WAITING = THREADS - 3
-_MAX_RUNNING = 2
+# These read the transcripts again, which can take a while, so the others do not queue behind them.
+_SLOW = ("/reconcile", "/reconciliation")
+# A visit's connection is short-lived, and gains little from a large cache or from sorting in memory.
+_FRUGAL = "PRAGMA cache_size = -2000; PRAGMA temp_store = FILE"
+
+
+class _Lane:
+    """One thread for many visits, because the allocator keeps each thread's peak of memory for that thread.
+
+    It is a daemon thread, unlike an executor's, so that a long query never delays the exit.
+    """
+
+    def __init__(self) -> None:
+        self._jobs = SimpleQueue[tuple[Callable[[], Response], Future[Response]]]()
+        threading.Thread(target=self._work, name="queries", daemon=True).start()
+
+    def run(self, job: Callable[[], Response]) -> Response:
+        outcome = Future[Response]()
+        self._jobs.put((job, outcome))
+        return outcome.result()
+
+    def _work(self) -> None:
+        while True:
+            job, outcome = self._jobs.get()
+            try:
+                outcome.set_result(job())
+            except Exception as error:  # noqa: BLE001 - raised again in the thread that waits
+                outcome.set_exception(error)
 
 
 class App:
     def __init__(self, keeper: Keeper, ready: threading.Event) -> None:
         self._keeper, self._ready, self._exposition = keeper, ready, Exposition()
-        self._waiting, self._running = threading.Semaphore(_MAX_WAITING), threading.Semaphore(_MAX_RUNNING)
+        self._waiting, self._lane, self._slow_lane = threading.Semaphore(_MAX_WAITING), _Lane(), _Lane()
         self._quick: dict[str, View] = {
             "/metrics": self._metrics,
             "/static/<name>": _page("assets"),
@@ -71,8 +100,8 @@ class App:
         if not self._waiting.acquire(blocking=False):
             return _not_yet("Too many queries at once.")
         try:
-            with self._running:
-                return self._answer(VIEWS[path], request, dict(variables))
+            lane = self._slow_lane if path in _SLOW else self._lane
+            return lane.run(lambda: self._answer(VIEWS[path], request, dict(variables)))
         finally:
             self._waiting.release()
 
@@ -82,6 +111,7 @@ class App:
     def _answer(self, view: View, request: Request, variables: dict[str, str]) -> Response:
         keeper = self._keeper
         with Ledger(keeper.settings.state_path) as ledger:
+            ledger.db.executescript(_FRUGAL)
             accounts = Accounts(ledger, keeper.prices, keeper.tasks, keeper.clock)
             try:
                 return view(Visit(request, accounts, keeper.settings, keeper.status.price_error), **variables)

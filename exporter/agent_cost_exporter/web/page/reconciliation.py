@@ -5,7 +5,7 @@ from werkzeug import Response
 from agent_cost_exporter import reconciliations, reports
 from agent_cost_exporter.web.api import reconciled
 from agent_cost_exporter.web.page.rendering import render, showing_errors
-from agent_cost_exporter.web.page.spend import MAX_ROWS, listing
+from agent_cost_exporter.web.page.spend import listing
 from agent_cost_exporter.web.visit import Visit
 
 
@@ -20,5 +20,5 @@ def view(visit: Visit) -> Response:
         reports.notes(visit.accounts, result.by["model"]),
         reconciliations.status(result),
         result=result,
-        listings={name: listing(result.by[name], MAX_ROWS) for name in ("model", "kind", "task")},
+        listings={name: listing(result.by[name]) for name in ("model", "kind", "task")},
     )

@@ -12,6 +12,7 @@ from agent_cost.errors import UserError
 from agent_cost.facts import BUCKETS
 from agent_cost.health import problem_warnings
 from agent_cost.money import Money, display, exact
+from agent_cost.query import PERIODS
 from agent_cost.times import iso
 from agent_cost_exporter import VERSION, reports, session_tables
 from agent_cost_exporter.output import compact, plain
@@ -53,7 +54,13 @@ _templates.filters |= {
     "savings_notes": session_tables.savings_notes,
     "rebuilds_summary": session_tables.rebuilds_summary,
 }
-_templates.globals |= {"link": link, "BASIS": reports.BASIS, "BUCKETS": BUCKET_TITLES, "VERSION": VERSION}
+_templates.globals |= {
+    "link": link,
+    "BASIS": reports.BASIS,
+    "BUCKETS": BUCKET_TITLES,
+    "PERIODS": PERIODS,
+    "VERSION": VERSION,
+}
 
 
 def render(visit: Visit, template: str, notes: list[str], status: int = 200, **values: object) -> Response:

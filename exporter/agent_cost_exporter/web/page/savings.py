@@ -3,6 +3,7 @@
 from werkzeug import Response
 
 from agent_cost.analysis.delegation import savings
+from agent_cost_exporter import reports
 from agent_cost_exporter.web.page.rendering import render, showing_errors
 from agent_cost_exporter.web.page.window import Window
 from agent_cost_exporter.web.visit import Visit
@@ -12,4 +13,6 @@ from agent_cost_exporter.web.visit import Visit
 def view(visit: Visit) -> Response:
     query = Window(visit).query("top_model")
     found = savings(visit.accounts, query, visit.value("top_model"))
-    return render(visit, "savings.html", [], query=query, savings=found)
+    return render(
+        visit, "savings.html", reports.notes(visit.accounts, found.spend), query=query, savings=found
+    )

@@ -19,7 +19,7 @@ from agent_cost_exporter.web.page.rendering import render, showing_errors
 from agent_cost_exporter.web.page.window import Window
 from agent_cost_exporter.web.visit import Visit, csv_response
 
-MAX_ROWS = 100
+_MAX_ROWS = 100
 _SHORT_LIST = 10
 
 
@@ -69,7 +69,7 @@ def view(visit: Visit) -> Response:
             query=query,
             now=now,
             total=chosen.total,
-            breakdown=listing(chosen, MAX_ROWS),
+            breakdown=listing(chosen, _MAX_ROWS),
             daily=chosen.total.usd and charts.daily(by("day", "model")),
             flow=chosen.total.usd and charts.flow(by("project", "model")),
             tasks=listing(by("task")),

@@ -4,7 +4,10 @@
 const colour = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 const money = (digits) => new Intl.NumberFormat("en-US", { style: "currency", currency: "USD", ...digits }).format;
 const dollars = (usd) => (usd < 0.1 ? money({ maximumSignificantDigits: 2 }) : money())(usd);
-const axisDollars = money({ maximumSignificantDigits: 4 });
+const axisDollars = (usd, _, ticks) => {
+  const digits = ticks.every((tick) => Number.isInteger(tick.value)) ? 0 : 2;
+  return money({ minimumFractionDigits: digits, maximumFractionDigits: 6 })(usd);
+};
 const compact = new Intl.NumberFormat("en-US", { notation: "compact", maximumFractionDigits: 1 }).format;
 const sum = (numbers) => numbers.reduce((total, number) => total + number, 0);
 const numbered = (count) => Array.from({ length: count }, (_, index) => index + 1);
@@ -15,7 +18,7 @@ const valueAxis = (callback) => ({
   beginAtZero: true,
   border: { display: false },
   ticks: { callback, maxTicksLimit: 6 },
-  afterFit: (axis) => (axis.width = 56),
+  afterFit: (axis) => (axis.width = 60),
 });
 const labelAxis = () => ({ grid: { display: false }, ticks: { maxRotation: 0, autoSkipPadding: 24 } });
 
@@ -84,6 +87,7 @@ function context({ context: sizes, compactions, rebuilds }) {
     type: "line",
     data: { datasets: datasets.filter((dataset) => dataset.data.length) },
     options: {
+      layout: { autoPadding: false },
       interaction: { mode: "nearest", axis: "x", intersect: false },
       scales: { x: { type: "linear", display: false, min: 0.5, max: sizes.length + 0.5 }, y: valueAxis(compact) },
       plugins: {
@@ -97,7 +101,7 @@ function context({ context: sizes, compactions, rebuilds }) {
 // Each node is a floating bar, and a plug-in draws the ribbons and the names between them.
 function flow({ columns, links }) {
   const total = sum(links.filter(([column]) => column === 0).map((link) => link[3]));
-  const gap = total * 0.085;
+  const gap = total * 0.11;
   const height = total + gap * Math.max(...columns.map((nodes) => nodes.length));
   columns.forEach((nodes, column) => {
     const touches = (place) => (link) =>
@@ -134,7 +138,7 @@ function flow({ columns, links }) {
     ctx.save();
     ctx.font = `${roomy ? 12 : 11}px ${Chart.defaults.font.family}`;
     Object.assign(ctx, { textBaseline: "middle", lineJoin: "round", lineWidth: 3 });
-    Object.assign(ctx, { fillStyle: colour("text"), strokeStyle: `${colour("card")}b3` });
+    Object.assign(ctx, { fillStyle: colour("text"), strokeStyle: colour("card") });
     for (const node of nodes) {
       const room = width * (roomy ? [0.4, 0.29, 0.18] : [0.24, 0.34, 0.24])[node.x];
       const ending = roomy ? `  ${dollars(node.usd)}` : "";
