@@ -13,11 +13,11 @@ MARGIN = 3 * HOUR
 
 
 def samples(ledger: Ledger, series: Series, since: int, now: int) -> Iterator[tuple[int, Money]]:
-    """The series' true value at the ends of slots: before and after each gain, and daily while it is exposed.
+    """The series' value at the ends of slots: before and after each gain, and daily while it is exposed.
 
     A later run repeats these samples exactly, and they agree with those that were scraped.
     """
-    end = (now - MARGIN) // SLOT * SLOT
+    since, end = -(-since // SLOT) * SLOT, (now - MARGIN) // SLOT * SLOT
     gains = {
         slot + SLOT: from_exact(gain)
         for slot, gain in ledger.db.execute("SELECT slot, gain FROM steps WHERE series = ?", (series.id,))
@@ -25,11 +25,13 @@ def samples(ledger: Ledger, series: Series, since: int, now: int) -> Iterator[tu
     if not gains:
         return
     born, last = min(gains) - SLOT, end if series.exposed or series.family in HEADLINE else max(gains)
+    if last < since:
+        return
     daily = range(-(-born // DAY) * DAY, last, DAY)
     value = 0
     # The sample at `end` is the zero of a series that is born after it, and joins every other to its scrapes.
     for edge in sorted({*gains, *(edge - SLOT for edge in gains), *daily, min(end, last), max(since, born)}):
         value += gains.get(edge, 0)
-        if since <= edge <= end and edge % SLOT == 0:
+        if since <= edge <= end:
             # A window includes its start in a report, and its end in PromQL.
             yield edge - 1, value

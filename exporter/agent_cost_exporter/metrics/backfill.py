@@ -9,12 +9,12 @@ from agent_cost.counters.series import stored
 from agent_cost.errors import UserError
 from agent_cost.ledger import Ledger
 from agent_cost.money import DOLLAR
-from agent_cost.times import SLOT
 from agent_cost_exporter.metrics.catalog import HELP, PREFIX, exposed_name
 from agent_cost_exporter.metrics.privacy import Privacy
 from agent_cost_exporter.metrics.snapshot import series_labels
 
 _ESCAPES = str.maketrans({"\\": r"\\", '"': r"\"", "\n": r"\n"})
+_OWN_LABELS = {"origin", "epoch"}.union(*COUNTERS.values())
 
 
 def target_labels(job: str, instance: str, others: Sequence[str]) -> dict[str, str]:
@@ -23,6 +23,8 @@ def target_labels(job: str, instance: str, others: Sequence[str]) -> dict[str, s
     for text in others:
         if not (pair := re.fullmatch(r"([a-zA-Z_]\w*)=(.*)", text, re.ASCII)):
             raise UserError(f"--label {text}: give NAME=VALUE")
+        if pair[1] in _OWN_LABELS or pair[1].startswith("__"):
+            raise UserError(f"--label {text}: {pair[1]} is the exporter's or Prometheus's own label")
         labels[pair[1]] = pair[2]
     return labels
 
@@ -37,7 +39,7 @@ def lines(
                 labels = {**target, **series_labels(series, privacy)}
                 pairs = ",".join(f'{name}="{value.translate(_ESCAPES)}"' for name, value in labels.items())
                 name = f"{exposed_name(family)}{{{pairs}}}"
-                samples = past.samples(ledger, series, -(-since // SLOT) * SLOT, now)
+                samples = past.samples(ledger, series, since, now)
                 # promtool truncates to milliseconds, and half of one keeps a float from landing below.
                 text = "".join(
                     [f"{name} {value / DOLLAR} {time // 1000}.{time % 1000:03}5\n" for time, value in samples]

@@ -1,0 +1,37 @@
+# Written by `python -m dashboards.source`.
+groups:
+  - name: agent-cost-records
+    rules:
+      - record: instance:agent_cost_live_usd:per_hour15m
+        expr: |
+          4 * sum by (job, instance) (last_over_time(agent_cost_agent_usd_total{origin="live"}[15m]) - (
+            last_over_time(agent_cost_agent_usd_total{origin="live"}[5m] offset 15m)
+            or 0 * last_over_time(agent_cost_agent_usd_total{origin="live"}[15m])
+              and on (job, instance) (present_over_time(agent_cost_agent_usd_total[5m] offset 15m)
+                or min_over_time(agent_cost_counting_since_timestamp_seconds[15m]) >= time() - 900)
+            or min_over_time(agent_cost_agent_usd_total{origin="live"}[15m])
+          ))
+      - record: session:agent_cost_live_usd:gain1h
+        expr: |
+          sum by (job, instance, project, session) (last_over_time(agent_cost_session_usd_total{origin="live"}[60m]) - (
+            last_over_time(agent_cost_session_usd_total{origin="live"}[5m] offset 60m)
+            or 0 * last_over_time(agent_cost_session_usd_total{origin="live"}[60m])
+              and on (job, instance) (present_over_time(agent_cost_agent_usd_total[5m] offset 60m)
+                or min_over_time(agent_cost_counting_since_timestamp_seconds[60m]) >= time() - 3600)
+            or min_over_time(agent_cost_session_usd_total{origin="live"}[60m])
+          )) > 0
+      - record: all:agent_cost_live_usd:gain1d
+        expr: |
+          sum(last_over_time(agent_cost_agent_usd_total{origin="live"}[1440m]) - (
+            last_over_time(agent_cost_agent_usd_total{origin="live"}[5m] offset 1440m)
+            or 0 * last_over_time(agent_cost_agent_usd_total{origin="live"}[1440m])
+              and on (job, instance) (present_over_time(agent_cost_agent_usd_total[5m] offset 1440m)
+                or min_over_time(agent_cost_counting_since_timestamp_seconds[1440m]) >= time() - 86400)
+            or min_over_time(agent_cost_agent_usd_total{origin="live"}[1440m])
+          ))
+      - record: all:agent_cost_usd:month_to_date
+        expr: |
+          sum(last_over_time(agent_cost_agent_usd_total[31d]) - (
+            last_over_time((last_over_time(agent_cost_agent_usd_total[31d]) and on () day_of_month() == 1)[31d:1d])
+            or min_over_time(agent_cost_agent_usd_total[31d])
+          ))

@@ -1,0 +1,188 @@
+"""Spend: how much, how fast, and on what."""
+
+from grafana_foundation_sdk.builders import stat
+from grafana_foundation_sdk.models.dashboard import Dashboard
+
+from dashboards.source.panels import (
+    ANY_IS_DOUBT,
+    ANY_IS_FAULT,
+    COUNT,
+    FILLING,
+    MOMENT,
+    SHARE,
+    TOKENS,
+    Figure,
+    bars,
+    board,
+    listing,
+    ranking,
+    stats,
+    tasks_link,
+)
+from dashboards.source.promql import BAR, EXPORTERS, RANGE, burn_rate, latest, series
+
+_SPENT = RANGE.total("agent_usd_total")
+_WINDOW = "instance, agent, limit, window_minutes"
+
+
+def build() -> Dashboard:
+    return board("spend", "Spend", [*_totals(), *_breakdown(), *_limits(), *_authorship()])
+
+
+def _against(title: str, since: str, period: str) -> stat.Panel:
+    budget = f"max(agent_cost:threshold:{period}_budget_usd)"
+    return (
+        stats(
+            title,
+            "In the dashboard's time zone, against the budget in thresholds.yml, which shows once "
+            "Prometheus has loaded that file. On an absolute range, Grafana uses that range here.",
+            Figure("Spent", _SPENT),
+            Figure("Budget", budget),
+            Figure("Used", f"{_SPENT}\n/ {budget}", SHARE, FILLING),
+        )
+        .time_from(since)
+        .span(8)
+    )
+
+
+def _totals() -> list[object]:
+    synthetic = latest("build_info", 'synthetic="true"')
+    return [
+        _against("Today", "now/d", "daily"),
+        _against("Month to date", "now/M", "monthly"),
+        stats(
+            "Selected range",
+            "At API list price, and a lower bound: some billed calls never reach disk, and subscribers pay "
+            "a flat fee. Dollars are as first exported; later price corrections are under Adjustments.",
+            Figure("Spent", _SPENT),
+        ).span(4),
+        stats(
+            "Burn rate per hour",
+            "Live spend in the last 15 minutes of the range, times four. Imports and catch-up are left out.",
+            Figure("Per hour", burn_rate(exporters=EXPORTERS)),
+        ).span(4),
+        bars(
+            "Spend over time by model",
+            "Each bar is the spend of the interval that it starts. The first can begin before the range, "
+            "so take totals from the figures above.",
+            "model",
+            BAR.total("usd_total", by="model") + " > 0",
+        ).span(20),
+        stats(
+            "Caveats",
+            "Over the ledger's whole life. Adjustments and unpriced tokens are not in the totals; the Trust "
+            "dashboard has the detail. A demo exporter's figures are made up.",
+            Figure("Adjustments", f"sum{latest('adjustment_usd')} or vector(0)"),
+            Figure("Unpriced tokens", f"sum{latest('unpriced_tokens')} or vector(0)", TOKENS, ANY_IS_DOUBT),
+            Figure("Exporters with synthetic data", f"count{synthetic}", COUNT, ANY_IS_FAULT),
+        )
+        .span(4)
+        .height(10),
+    ]
+
+
+def _breakdown() -> list[object]:
+    def share(family: str) -> str:
+        return f"({RANGE.total(family, by='model')} > 0)\n/ scalar({RANGE.total(family)})"
+
+    read = RANGE.total("tokens_total", 'bucket="cache_read"')
+    prompts = RANGE.total("tokens_total", 'bucket!="output"')
+    return [
+        "Where it went",
+        ranking(
+            "By agent", "Spend in the range.", "agent", RANGE.total("agent_usd_total", by="agent") + " > 0"
+        ).span(8),
+        ranking(
+            "By project",
+            "Spend in the range, for the 20 costliest. A project is a git repository, else a folder.",
+            "project",
+            f"topk(20, {RANGE.total('project_usd_total', by='project')} > 0)",
+        )
+        .data_links(tasks_link(project="__field.labels.project"))
+        .span(8),
+        ranking(
+            "By host",
+            "Spend in the range, for the 20 costliest exporters.",
+            "instance",
+            f"topk(20, {RANGE.total('agent_usd_total', by='instance')} > 0)",
+        ).span(8),
+        listing(
+            "Dollars and tokens by bucket",
+            "Cache reads are usually most of the tokens and much less of the money. Searches have dollars "
+            "and no tokens.",
+            ["bucket"],
+            Figure("Dollars", RANGE.total("usd_total", by="bucket") + " > 0", bar=True),
+            Figure("Tokens", RANGE.total("tokens_total", by="bucket") + " > 0", TOKENS, bar=True),
+        ).span(10),
+        listing(
+            "Dollars and calls by model",
+            "Each model's share of the range's dollars, beside its share of the billed responses.",
+            ["model"],
+            Figure("Share of dollars", share("usd_total"), SHARE, bar=True),
+            Figure("Share of calls", share("responses_total"), SHARE, bar=True),
+        ).span(10),
+        stats(
+            "Cache hit ratio",
+            "The share of prompt tokens that were read from the cache.",
+            Figure("Cache hits", f"{read}\n/ ({prompts} > 0)", SHARE),
+        )
+        .span(4)
+        .height(8),
+    ]
+
+
+def _limits() -> list[object]:
+    used = series("rate_limit_used_ratio", EXPORTERS)
+    resets = series("rate_limit_reset_timestamp_seconds", EXPORTERS)
+    return [
+        "Subscription limits (Codex)",
+        listing(
+            "Rate-limit windows",
+            "As Codex last recorded them. A window disappears once it has reset.",
+            _WINDOW.split(", "),
+            Figure("Used", f"max by ({_WINDOW}) ({used})", SHARE, FILLING, bar=True),
+            Figure("Resets", f"1000 * max by ({_WINDOW}) ({resets})", MOMENT),
+        )
+        .no_value("None recorded")
+        .span(24)
+        .height(5),
+    ]
+
+
+def _authorship() -> list[object]:
+    def ai_share(family: str, by: str) -> str:
+        ai = latest(family, 'author="ai"')
+        return f"sum by ({by}) {ai}\n/ (sum by ({by}) {latest(family)} > 0)"
+
+    panels = [
+        stats(
+            "Lines written by AI",
+            "The share of committed lines that Cursor credits to AI, over all the commits it has scored. "
+            "Cursor records no billable tokens, so none of this is in the money above.",
+            Figure("By AI", ai_share("authored_lines", ""), SHARE),
+        )
+        .span(4)
+        .height(7),
+        ranking(
+            "Lines by author",
+            "Committed lines, each commit once. Other is what Cursor credits to neither.",
+            "author",
+            f"sum by (author) {latest('authored_lines')}",
+            COUNT,
+        ).span(6),
+        ranking(
+            "AI share by branch",
+            "Branches share commits, so their figures do not add up.",
+            "branch",
+            f"topk(20, {ai_share('branch_authored_lines', 'branch')})",
+            SHARE,
+        ).span(8),
+        ranking(
+            "Commits",
+            "Commits whose authorship is unknown are left out of the shares.",
+            "state",
+            f"sum by (state) {latest('scored_commits')}",
+            COUNT,
+        ).span(6),
+    ]
+    return ["Authorship (Cursor): lines, not money", *(panel.no_value("Unknown") for panel in panels)]
