@@ -37,7 +37,7 @@ def test_a_whole_last_record_needs_no_newline(world):
         b"\x00\xff\xfe binary \x01\n",
         b'{"type":"user","message":{"content":"torn\n',
         b"[1, 2]\n",
-        b'{"input_tokens":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n",
+        b'{"usage":' + b"[" * 100_000 + b"]" * 100_000 + b"}\n",
         encode(response(used=usage(output=-5))),
         encode(response(used=usage(output=10**30))),
         encode(response(used=usage(output=1.5))),
@@ -64,7 +64,9 @@ def test_a_bad_line_is_counted_and_the_rest_of_its_file_is_read(world, bad):
         lambda text: text.replace(b"Done.", rb"half an emoji \ud83d"),
         lambda text: text.replace(b"Done.", b"\xff\xfe").replace(b"main", b"caf\xe9"),
         lambda text: text.replace(b'Z"', b'+00:00"'),
-        lambda text: b"".join(json.dumps(json.loads(one), sort_keys=True).encode() + b"\n" for one in text.splitlines()),
+        lambda text: b"".join(
+            json.dumps(json.loads(one), sort_keys=True).encode() + b"\n" for one in text.splitlines()
+        ),
     ],
 )
 def test_other_spellings_give_the_clean_result(world, respell):
@@ -86,7 +88,9 @@ def test_a_line_may_be_far_longer_than_the_buffer(world):
 def test_a_line_past_the_limit_is_refused_alone(world, monkeypatch, excess):
     monkeypatch.setattr(tail, "CHUNK", 1024)
     monkeypatch.setattr(tail, "MAX_LINE", 4096)
-    world.write(response(), response(0, 50, content=[{"text": "x" * int(4096 * excess)}]), response(), response())
+    world.write(
+        response(), response(0, 50, content=[{"text": "x" * int(4096 * excess)}]), response(), response()
+    )
     assert (world.dollars(), rejected(world)) == (3, 1)
     world.write(response())
     assert (world.dollars(), rejected(world)) == (4, 1)

@@ -1,9 +1,11 @@
 """Tokens with what they cost. Every dollar in the product is worked out here."""
 
 from collections.abc import Collection, Sequence
-from operator import add, neg
+from functools import lru_cache
+from operator import add, mul, neg
 
 from msgspec import Struct
+from msgspec.structs import astuple
 
 from agent_cost.facts import BUCKETS, Counts
 from agent_cost.money import Money
@@ -65,14 +67,25 @@ class Amount(Struct, frozen=True, gc=False):
 def priced(
     quote: Quote, counts: Sequence[int], responses: int = 0, first: int = LATEST, last: int = 0
 ) -> Amount:
-    money = tuple([count * (rate or 0) for count, rate in zip(counts, quote.rates, strict=True)])
-    unpriced = [count if rate is None else 0 for count, rate in zip(counts, quote.rates, strict=True)]
-    secondary = [amount if flag else 0 for amount, flag in zip(money, quote.secondary, strict=True)]
-    return Amount(tuple(counts), money, _shared(unpriced), _shared(secondary), responses, first, last)
+    rates, missing = _terms(quote.rates)
+    money = tuple(map(mul, counts, rates))
+    unpriced = tuple(map(mul, counts, missing)) if missing else _ZEROS
+    secondary = tuple(map(mul, money, quote.secondary)) if any(quote.secondary) else _ZEROS
+    return Amount(tuple(counts), money, unpriced, secondary, responses, first, last)
 
 
-def _shared(numbers: list[int]) -> tuple[int, ...]:
-    return tuple(numbers) if any(numbers) else _ZEROS
+def total(amounts: Collection[Amount]) -> Amount:
+    if not amounts:
+        return Amount()
+    *parts, responses, firsts, lasts = zip(*map(astuple, amounts), strict=True)
+    counts, money, unpriced, secondary = (tuple(map(sum, zip(*part, strict=True))) for part in parts)
+    return Amount(counts, money, unpriced, secondary, sum(responses), min(firsts), max(lasts))
+
+
+@lru_cache(maxsize=1024)
+def _terms(rates: tuple[Money | None, ...]) -> tuple[Counts, Counts]:
+    """The rates with zero for none, and which those are, if any."""
+    return tuple(rate or 0 for rate in rates), tuple(rate is None for rate in rates) * (None in rates)
 
 
 def _plus(one: tuple[int, ...], other: tuple[int, ...]) -> tuple[int, ...]:

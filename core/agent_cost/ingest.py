@@ -1,6 +1,7 @@
 """Brings the ledger up to date with the agents' folders and their repositories."""
 
 import os
+import sys
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
 from msgspec import Struct, field
@@ -15,6 +16,8 @@ from agent_cost.workers import Job, read_all
 
 # Called with the work done and the work in all, roughly in bytes.
 Progress = Callable[[int, int], None]
+
+_PATH_CODEC = sys.getfilesystemencoding(), sys.getfilesystemencodeerrors()
 
 
 class Survey(Struct):
@@ -38,27 +41,28 @@ class Survey(Struct):
                 self.changed[path] = source, size
 
 
-def catch_up(ledger: Ledger, sources: Sequence[Source], progress: Progress | None = None) -> bool:
+def catch_up(
+    ledger: Ledger, sources: Sequence[Source], progress: Progress | None = None, tasks: bool = True
+) -> bool:
     """Reads whatever is new in any source. Returns whether there was anything."""
-    return absorb(ledger, sweep(ledger, sources), progress)
+    return absorb(ledger, sweep(ledger, sources), progress, tasks=tasks)
 
 
 def sweep(ledger: Ledger, sources: Sequence[Source]) -> Survey:
     survey = Survey(complete=True)
     with ledger.reading():
-        stamps = dict(ledger.db.execute("SELECT path, stamp FROM files WHERE NOT gone"))
-    missing = set(stamps)
+        known = ledger.db.execute("SELECT path, stamp FROM files WHERE NOT gone")
+        stamps = {path.decode(*_PATH_CODEC): stamp for path, stamp in known}
+    missing = stamps.copy()
     for source in sources:
 
         def unreadable(folder: str, error: OSError, agent: str = source.agent) -> None:
             survey.blocked[os.fsencode(folder)] = agent, error.strerror or "Cannot be listed"
 
         for path in source.files(unreadable):
-            name = os.fsencode(path)
-            missing.discard(name)
-            survey.compare(path, source, stamps.get(name))
-    roots = tuple(os.fsencode(os.path.join(source.root, "")) for source in sources)
-    survey.gone += [name for name in missing if name.startswith(roots)]
+            survey.compare(path, source, missing.pop(path, None) or stamps.get(path))
+    roots = tuple(os.path.join(source.root, "") for source in sources)
+    survey.gone += [os.fsencode(path) for path in missing if path.startswith(roots)]
     return survey
 
 
@@ -75,19 +79,30 @@ def glance(ledger: Ledger, files: Mapping[str, Source]) -> Survey:
 
 
 def absorb(
-    ledger: Ledger, survey: Survey, progress: Progress | None = None, worktrees: Iterable[str] | None = None
+    ledger: Ledger,
+    survey: Survey,
+    progress: Progress | None = None,
+    worktrees: Iterable[str] | None = None,
+    tasks: bool = True,
 ) -> bool:
-    """Reads what a survey found, and the commits of `worktrees` or else of all, in one transaction."""
+    """Reads what a survey found, and the commits of `worktrees` or else of all, in one transaction.
+
+    Without `tasks`, matching the commits to responses is left to the next call that has it.
+    """
     moved = repositories.moved(ledger, worktrees)
-    unfinished = survey.complete and _has_loose_ends(ledger, survey)
+    unfinished = (survey.complete and _has_loose_ends(ledger, survey)) or (
+        tasks and closings.are_outdated(ledger)
+    )
     if not (survey.changed or survey.gone or moved or unfinished):
         return False
     with ledger.writing():
         recorder = record(ledger, survey, progress)
         projects.place(recorder)
-        repositories.read(recorder, moved)
-        closings.refresh(recorder)
-        totals.refresh(ledger, recorder.outdated)
+        with repositories.learning(recorder, moved):
+            totals.refresh(ledger, recorder.outdated)
+        closings.postpone(recorder)
+        if tasks:
+            closings.refresh(ledger)
     return True
 
 

@@ -18,8 +18,10 @@ def from_dollars(dollars: Decimal | Fraction | str) -> Money:
 
 def exact(amount: Money) -> str:
     """The amount in dollars with every digit, as JSON and CSV carry it."""
-    dollars, fraction = divmod(abs(amount), DOLLAR)
-    return f"{'-' * (amount < 0)}{dollars}.{fraction:0{DIGITS}}".rstrip("0").rstrip(".")
+    if amount <= 0:
+        return f"-{exact(-amount)}" if amount else "0"
+    digits = str(amount).zfill(DIGITS + 1)
+    return f"{digits[:-DIGITS]}.{digits[-DIGITS:]}".rstrip("0").rstrip(".")
 
 
 def rounded(amount: Money, decimals: int = 2) -> Decimal:

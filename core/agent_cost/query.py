@@ -1,45 +1,29 @@
 """The one query layer: every report, page and reconciliation is a `Query`."""
 
-import json
-from bisect import bisect_right
-from collections import Counter
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from datetime import date, timedelta, tzinfo
-from functools import cache, partial
 
 from msgspec import Struct, field
 
 from agent_cost import dates
 from agent_cost.accounts import Accounts
-from agent_cost.amounts import Amount, priced
+from agent_cost.amounts import Amount, priced, total
 from agent_cost.attribution.tasks import RESERVED
 from agent_cost.errors import UserError
 from agent_cost.facts import BUCKETS, Stream, Tariff
 from agent_cost.ledger import totals
 from agent_cost.pricing import Quote
+from agent_cost.sums import COLUMNS, Cut, Sum, sums
+from agent_cost.sums import MAIN as MAIN
 from agent_cost.times import LATEST, SLOT
 
-MAIN = "main"
-
-_STREAM_COLUMNS = {
-    "agent": "s.agent",
-    "source": "s.source",
-    "project": "s.project",
-    "branch": "s.branch",
-    "session": "s.session",
-    "subagent": f"iif(s.subagent = '', '{MAIN}', s.subagent)",
-    "role": f"iif(s.subagent = '', '{MAIN}', 'subagent')",
-}
-_TASK = f"""coalesce(
-    (SELECT closed_task(s.session, c.sha, c.subject, c.branch) FROM closings c
-     WHERE c.session = s.session AND c.scope = {totals.SCOPE} AND c.time = t.closed AND c.time <= :as_of),
-    open_task(s.session, s.worktree != '' AND t.first >= :open_since))"""
 PERIODS: dict[str, Callable[[date], str]] = {
     "day": date.isoformat,
     "week": lambda day: (day - timedelta(days=day.weekday())).isoformat(),
     "month": lambda day: day.isoformat()[:7],
 }
-DIMENSIONS = (*_STREAM_COLUMNS, "task", "model", "kind", "bucket", *PERIODS)
+DIMENSIONS = (*COLUMNS, "model", "kind", "bucket", *PERIODS)
 
 Key = tuple[str, ...]
 
@@ -66,7 +50,7 @@ class Report(Struct):
 
     def part(self, dimension: str, *values: str) -> Amount:
         index = self.query.by.index(dimension)
-        return sum((amount for key, amount in self.rows.items() if key[index] in values), Amount())
+        return total([amount for key, amount in self.rows.items() if key[index] in values])
 
     def task_share(self) -> float | None:
         """The share of spend that has a task, in a report that is grouped by task."""
@@ -85,16 +69,25 @@ class PricedResponse(Struct, gc=False):
 def report(accounts: Accounts, query: Query) -> Report:
     rows: dict[Key, Amount] = {}
     quotes: dict[tuple[Tariff, Quote], Amount] = {}
-    with accounts.ledger.reading():
-        for rated, groups in _groups(accounts, query).items():
-            for key, amount in groups:
+    columns = [name for name in query.by if name in COLUMNS]
+    buckets = query.where.get("bucket")
+    for tariff, quote, values, found in _rated(accounts, query, columns):
+        names = [*columns, *values]
+        places, common = [names.index(name) for name in query.by], tuple(values.values())
+        amounts = []
+        for first, last, calls, counts, own in found:
+            amount = priced(quote, counts, calls, first, last)
+            if not buckets or any((amount := amount.only(buckets)).counts):
+                key = tuple(map((own + common).__getitem__, places))
                 rows[key] = rows[key] + amount if key in rows else amount
-            quotes[rated] = sum((amount for _, amount in groups), Amount())
+                amounts.append(amount)
+        if amounts:
+            quotes[tariff, quote] = total([quotes.get((tariff, quote), Amount()), *amounts])
     if query.by == ("task",) and "task" not in query.where:
         rows = {(name,): Amount() for name in RESERVED} | rows
     if "bucket" in query.by:
         rows = dict(_by_bucket(rows, query.by.index("bucket")))
-    return Report(query, _in_order(rows, query.by), sum(quotes.values(), Amount()), quotes)
+    return Report(query, _in_order(rows, query.by), total(quotes.values()), quotes)
 
 
 def responses(accounts: Accounts, session: str) -> list[PricedResponse]:
@@ -116,77 +109,24 @@ def responses(accounts: Accounts, session: str) -> list[PricedResponse]:
     return found
 
 
-def _groups(accounts: Accounts, query: Query) -> dict[tuple[Tariff, Quote], list[tuple[Key, Amount]]]:
-    """Sums in SQL whatever has one key and one rate, and prices each sum."""
-    columns = [name for name in query.by if name in _STREAM_COLUMNS or name == "task"]
+def _rated(
+    accounts: Accounts, query: Query, columns: list[str]
+) -> Iterator[tuple[Tariff, Quote, dict[str, str], list[Sum]]]:
+    """The sums that share a rate and a day, with the values of the dimensions that follow from those."""
     periods = [name for name in PERIODS if name in query.by or name in query.where]
-    edges = sorted({*accounts.prices.changes, *(_midnights(accounts, query) if periods else ())})
-    allowed = {
-        name: set(values) for name, values in query.where.items() if name in ("model", "kind", *PERIODS)
-    }
+    allowed = {name: set(query.where[name]) for name in ("model", "kind", *PERIODS) if name in query.where}
     if "model" in allowed:
         allowed["model"] = set(map(accounts.prices.canonical, allowed["model"]))
-    buckets = query.where.get("bucket")
-    groups: dict[tuple[Tariff, Quote], list[tuple[Key, Amount]]] = {}
-    for number, first, last, prompt, calls, *rest in _sums(accounts, query, columns, edges):
-        tariff = accounts.tariff(number)
-        quote = accounts.quote(tariff, first, prompt)
-        values = dict(zip(columns, rest[len(BUCKETS) :], strict=True), model=quote.model, kind=tariff.kind)
-        for name in periods:
-            values[name] = PERIODS[name](dates.local(first, query.zone).date())
-        if all(values[name] in wanted for name, wanted in allowed.items()):
-            amount = priced(quote, rest[: len(BUCKETS)], calls, first, last)
-            amount = amount.only(buckets) if buckets else amount
-            if any(amount.counts):
-                key = tuple([values.get(name, "") for name in query.by])
-                groups.setdefault((tariff, quote), []).append((key, amount))
-    return groups
-
-
-def _sums(accounts: Accounts, query: Query, columns: list[str], edges: list[int]) -> Iterator[tuple]:  # type: ignore[type-arg]
-    """Reads whole rows of `totals`, and single responses only in the slots that an edge runs through."""
-    ledger = accounts.ledger
-    ledger.db.create_function("span", 1, partial(bisect_right, edges))
-    ledger.db.create_function("closed_task", 4, accounts.tasks.of_closed)
-    ledger.db.create_function("open_task", 2, cache(accounts.tasks.of_open))
-    open_since = (accounts.clock() if query.as_of is None else query.as_of) - totals.OPEN_LIMIT
-    parameters: dict[str, object] = {
-        "since": query.since,
-        "until": query.until,
-        "as_of": LATEST if query.as_of is None else query.as_of,
-        "open_since": open_since,
-    }
-    expressions = _STREAM_COLUMNS | {"task": _TASK}
-    filters = {name: f"{expressions[name]} IN (SELECT value FROM json_each(:{name}))" for name in expressions}
-    parameters |= {name: json.dumps(list(values)) for name, values in query.where.items()}
-    streams = " AND ".join(["1", *(filters[name] for name in query.where if name in _STREAM_COLUMNS)])
-    in_play = "task" in columns or "task" in query.where
-    cuts = [time for time in (query.since, query.until, open_since * in_play) if time % SLOT]
-    cut_slots = sorted({time // SLOT * SLOT for time in cuts})
-    sources = [("totals", f"{streams} AND t.slot NOT IN ({', '.join(map(str, cut_slots))})")]
-    for slot in cut_slots:
-        inside = (
-            f"FROM streams s CROSS JOIN responses r ON r.stream = s.id WHERE {streams} "
-            f"AND s.id IN (SELECT stream FROM totals WHERE slot = {slot}) "
-            f"AND r.time >= {max(slot, query.since)} AND r.time < {min(slot + SLOT, query.until)}"
-        )
-        sources.append((f"({totals.summed(ledger, inside, 'r.time')})", "1"))
-    keys = "".join(f", {expressions[name]} AS by_{name}" for name in columns)
-    for source, condition in sources:
-        tables = (
-            "streams s CROSS JOIN totals t ON t.stream = s.id"
-            if source == "totals"
-            else f"{source} t CROSS JOIN streams s ON t.stream = s.id"
-        )
-        yield from ledger.db.execute(
-            f"""SELECT t.tariff, min(t.first), max(t.last), max(t.prompt), sum(t.calls),
-                {", ".join(f"sum(t.{bucket})" for bucket in BUCKETS)}{keys}
-            FROM {tables}
-            WHERE {condition} AND t.slot > :since - {SLOT} AND t.slot < :until
-                AND {filters["task"] if "task" in query.where else 1}
-            GROUP BY {"".join(f"by_{name}, " for name in columns)} span(t.slot), t.tariff, t.band""",
-            parameters,
-        )
+    with accounts.ledger.reading():
+        edges = sorted({*accounts.prices.changes, *(_midnights(accounts, query) if periods else ())})
+        cut = Cut(query.since, query.until, query.as_of, edges)
+        for (number, *_), (prompt, found) in sums(accounts, cut, columns, query.where).items():
+            tariff, time = accounts.tariff(number), found[0][0]
+            quote = accounts.quote(tariff, time, prompt)
+            values = {"model": quote.model, "kind": tariff.kind, "bucket": ""}
+            values |= {name: PERIODS[name](dates.local(time, query.zone).date()) for name in periods}
+            if all(values[name] in wanted for name, wanted in allowed.items()):
+                yield tariff, quote, values, found
 
 
 def _midnights(accounts: Accounts, query: Query) -> list[int]:
@@ -207,16 +147,17 @@ def _by_bucket(rows: dict[Key, Amount], index: int) -> Iterator[tuple[Key, Amoun
 
 def _in_order(rows: dict[Key, Amount], by: Key) -> dict[Key, Amount]:
     """Rows that share their first keys stay together."""
-    keys = sorted(rows)
-    for depth, name in reversed(list(enumerate(by, 1))):
-        if name == "bucket":
-            keys.sort(key=lambda key: BUCKETS.index(key[depth - 1]))
-        elif name in PERIODS:
-            keys.sort(key=lambda key: key[depth - 1])
-        else:
-            spend: Counter[Key] = Counter()
-            for key, amount in rows.items():
-                spend[key[:depth]] += amount.usd
-            last: Sequence[str] = RESERVED if name == "task" else ()
-            keys.sort(key=lambda key: (key[depth - 1] in last, -spend[key[:depth]], key[depth - 1]))
-    return {key: rows[key] for key in keys}
+    ranks = [_ranks(rows, name, depth) for depth, name in enumerate(by)]
+    return {key: rows[key] for *_, key in sorted(zip(*ranks, rows, strict=True))}
+
+
+def _ranks(rows: dict[Key, Amount], name: str, depth: int) -> list[object]:
+    if name in PERIODS:
+        return [key[depth] for key in rows]
+    if name == "bucket":
+        return [BUCKETS.index(key[depth]) for key in rows]
+    spend: dict[Key, int] = defaultdict(int)
+    for key, amount in rows.items():
+        spend[key[: depth + 1]] += amount.usd
+    last = RESERVED if name == "task" else ()
+    return [(key[depth] in last, -spend[key[: depth + 1]], key[depth]) for key in rows]

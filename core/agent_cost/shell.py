@@ -10,7 +10,7 @@ from agent_cost.facts import CommitCall
 MAX_SUBJECT = 500
 
 _GIT_COMMIT = re.compile(
-    r"""\bgit(?:\.exe)?(?:\s+(?:-[Cc]\s+(?:"[^"]*"|'[^']*'|[^\s"'])++|--[\w-]+(?:=\S+)?)){0,12}\s+commit(?![\w-])"""
+    r"""git(?<!\wgit)(?:\.exe)?(?:\s+(?:-[Cc]\s+(?:"[^"]*"|'[^']*'|[^\s"'])++|--[\w-]+(?:=\S+)?)){0,12}\s+commit(?![\w-])"""
     r"(?![^;&|\n\"']{0,200}--(?:dry-run|help))"
 )
 _SUMMARY = re.compile(

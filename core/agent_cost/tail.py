@@ -5,6 +5,7 @@ import os
 import re
 from collections.abc import Iterator
 from io import FileIO
+from mmap import mmap
 from typing import Generic, Protocol, TypeVar
 from zlib import crc32
 
@@ -53,15 +54,15 @@ class Lines(Generic[Record]):
         """Stops at the end of the stream, or at the end of a line once `budget` bytes are read."""
         decode, stop = self._form.decoder.decode, self.offset + budget
         for view in self._chunks():
-            find = Str(view).find
-            base, size = self.offset, len(view)
-            marks = [-1] * len(self._form.marks)
-            start, marked = 0, -1
+            find, base, size = Str(view).find, self.offset, len(view)
+            marks = self._marks(view)
+            # No mark at all may mean a format that has changed, which the reader should get to see.
+            start, marked = 0, marks.pop() if marks[1:] else -1
             while start < size:
                 end = find(b"\n", start)
-                if marked < start:
-                    marked = self._next_mark(find, marks, start, size)
                 if marked < end or self.every_line or view[start] != _OPEN or view[end - 1] != _CLOSE:
+                    while start <= marked < end:
+                        marked = marks.pop()
                     self._line_start = base + start
                     try:
                         record = decode(view[start:end])
@@ -82,11 +83,15 @@ class Lines(Generic[Record]):
         """Counts the current line as rejected."""
         self._batch.problem(REJECTED, f"line at byte {self._line_start}: {reason}")
 
-    def _next_mark(self, find: "Str.find", marks: list[int], start: int, size: int) -> int:
-        for index, at in enumerate(marks):
-            if at < start:
-                marks[index] = find(self._form.marks[index], start) % (size + 1)
-        return min(marks)
+    def _marks(self, view: memoryview) -> list[int]:
+        """Where the chunk ends and where its marks are, last first."""
+        find, places = Str(view).find, [len(view)]
+        for mark in self._form.marks:
+            at = find(mark)
+            while at >= 0:
+                places.append(at)
+                at = find(mark, at + 1)
+        return sorted(places, reverse=True)
 
     def _chunks(self) -> Iterator[memoryview]:
         """Runs of whole lines. What follows the last newline is left in `_rest`."""
@@ -112,9 +117,10 @@ class Lines(Generic[Record]):
                 self.reject(f"longer than the limit of {MAX_LINE:,} bytes")
                 self.offset, filled, skipping = self.offset + filled, 0, True
             elif filled == len(view):
-                grown = bytearray(min(2 * filled, MAX_LINE + CHUNK))
+                # An anonymous map takes memory only as it fills, so it need never be grown and copied again.
+                grown = memoryview(mmap(-1, MAX_LINE + CHUNK))
                 grown[:filled] = view
-                view = memoryview(grown)
+                view = grown
         self._rest = view[:filled]
 
     def _unterminated(self) -> Iterator[Record]:

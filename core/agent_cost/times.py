@@ -33,5 +33,5 @@ def moment(instant: int) -> datetime:
 
 
 def iso(instant: int) -> str:
-    precision = "milliseconds" if instant % SECOND else "seconds"
-    return moment(instant).isoformat(timespec=precision).replace("+00:00", "Z")
+    text = time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(instant // SECOND))
+    return f"{text}.{instant % SECOND:03}Z" if instant % SECOND else f"{text}Z"

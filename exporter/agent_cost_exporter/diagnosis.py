@@ -4,6 +4,7 @@ from msgspec import Struct, field
 
 from agent_cost import health
 from agent_cost.accounts import Accounts
+from agent_cost.attribution.repositories import GONE
 from agent_cost.facts import REJECTED
 from agent_cost.health import FileProblem
 from agent_cost.ingest import catch_up
@@ -50,7 +51,10 @@ def diagnose(settings: Settings) -> Diagnosis:
     found = Diagnosis(
         str(settings.state_path / FILE_NAME),
         [Searched(source.agent, source.label, bool(source.folders())) for source in sources],
-        [{"name": sheet.name, "checked": sheet.checked, "stale": sheet.stale(now())} for sheet in prices.sheets],
+        [
+            {"name": sheet.name, "checked": sheet.checked, "stale": sheet.stale(now())}
+            for sheet in prices.sheets
+        ],
     )
     try:
         with settings.open_ledger() as ledger:
@@ -73,12 +77,16 @@ def _examine(accounts: Accounts, found: Diagnosis) -> None:
     for source in found.sources:
         sql = "SELECT count(*) FROM files WHERE agent = ? AND source = ? AND NOT gone"
         source.files = ledger.value(sql, source.agent, source.folder)
-        source.responses = amount.responses if (amount := spend.rows.get((source.agent, source.folder))) else 0
+        source.responses = (
+            amount.responses if (amount := spend.rows.get((source.agent, source.folder))) else 0
+        )
     sums = checks.adds_up(spend, checks.recount(accounts, everything)), checks.counters(accounts)
     found.ledger_faults += [check.detail for check in sums if not check.ok]
     found.problems = health.file_problems(ledger)
     found.dedup_conflicts = "" if (dedup := checks.dedup(accounts, everything)).ok else dedup.detail
-    found.repositories = dict(ledger.db.execute("SELECT path, problem FROM worktrees WHERE problem != 'gone'"))
+    found.repositories = dict(
+        ledger.db.execute("SELECT path, problem FROM worktrees WHERE problem != ?", (GONE,))
+    )
     lacking = {rated: amount for rated, amount in spend.quotes.items() if any(amount.unpriced)}
     causes: dict[tuple[str, str], Unpriced] = {}
     for (_, quote), amount in lacking.items():

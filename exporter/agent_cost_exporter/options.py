@@ -71,22 +71,25 @@ def with_settings(action: Action) -> Action:
 
 
 @contextmanager
-def caught_up(settings: "Settings") -> Iterator["Accounts"]:
-    """Accounts that include everything now on disk. The block sees them at one moment."""
+def caught_up(settings: "Settings", tasks: bool = True) -> Iterator["Accounts"]:
+    """Accounts that include everything now on disk. The block sees them at one moment.
+
+    Without `tasks` it is spared the attribution, and must not ask for any.
+    """
     from agent_cost.accounts import Accounts
     from agent_cost.health import problem_warnings
     from agent_cost.ingest import catch_up
 
-    prices, tasks, sources = settings.price_book(), settings.task_rules(), settings.sources()
+    prices, rules, sources = settings.price_book(), settings.task_rules(), settings.sources()
     with settings.open_ledger() as ledger:
         for source in sources:
             if source.named and not source.root.exists():
                 if not ledger.value("SELECT 1 FROM streams WHERE source = ?", source.label):
                     raise UserError(f"--source: {source.label} does not exist")
                 warn(f"{source.label} is gone; what was read from it still counts.")
-        accounts = Accounts(ledger, prices, tasks)
+        accounts = Accounts(ledger, prices, rules)
         with progress_bar() as progress:
-            catch_up(ledger, sources, progress)
+            catch_up(ledger, sources, progress, tasks)
         with ledger.reading():
             for warning in problem_warnings(ledger):
                 warn(warning)

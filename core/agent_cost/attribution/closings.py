@@ -9,13 +9,14 @@ from operator import attrgetter
 from typing import NamedTuple
 
 from agent_cost.attribution.makers import CALL_LIMIT, Call, Commit, match
-from agent_cost.ledger import Ledger
+from agent_cost.ledger import Ledger, totals
 from agent_cost.ledger.recording import Recorder
 from agent_cost.ledger.totals import OPEN_LIMIT, SCOPE
-from agent_cost.times import DAY, SECOND
+from agent_cost.times import DAY, LATEST, SECOND
 
 # Git shows a commit a moment before the transcript shows who made it.
 GRACE = 2 * SECOND
+_OUTDATED_FROM = "closings_outdated_from"
 _END = attrgetter("end")
 
 Intervals = tuple[str, str]  # A session and a scope.
@@ -37,10 +38,21 @@ class Workplace(NamedTuple):
     stream: int
 
 
-def refresh(recorder: Recorder) -> None:
-    """Works out the closings again from the earliest new fact on, and outdates the totals they move."""
-    ledger, db = recorder.ledger, recorder.ledger.db
-    since = min([recorder.reclose_from, *recorder.outdated.values()]) - SECOND
+def postpone(recorder: Recorder) -> None:
+    """Notes the earliest new fact. Only what asks for tasks need wait for `refresh`."""
+    ledger = recorder.ledger
+    since = min(ledger.recall(_OUTDATED_FROM, LATEST), recorder.reclose_from, *recorder.outdated.values())
+    ledger.remember(_OUTDATED_FROM, since)
+
+
+def are_outdated(ledger: Ledger) -> bool:
+    return bool(ledger.recall(_OUTDATED_FROM, LATEST) < LATEST)
+
+
+def refresh(ledger: Ledger) -> None:
+    """Works out the closings again from the earliest new fact on, and the totals that they move."""
+    db, since = ledger.db, ledger.recall(_OUTDATED_FROM, LATEST) - SECOND
+    ledger.remember(_OUTDATED_FROM, LATEST)
     stored = set(starmap(Closing, db.execute("SELECT * FROM closings WHERE time >= ?", (since,))))
     news = (
         "SELECT 1 FROM commits WHERE time >= ?1 UNION ALL "
@@ -53,6 +65,7 @@ def refresh(recorder: Recorder) -> None:
         "DELETE FROM closings WHERE (session, scope, time) = (?, ?, ?)", [old[:3] for old in stored - current]
     )
     db.executemany("INSERT INTO closings VALUES (?, ?, ?, ?, ?, ?, ?)", sorted(current - stored))
+    outdated = {}
     moved = {closing[:3] for closing in stored} ^ {closing[:3] for closing in current}
     for (session, scope), time in {
         (session, scope): time for session, scope, time in sorted(moved)[::-1]
@@ -61,7 +74,8 @@ def refresh(recorder: Recorder) -> None:
         for stream in ledger.column(
             f"SELECT id FROM streams s WHERE session = ? AND {SCOPE} = ?", session, scope
         ):
-            recorder.outdate(stream, start)
+            outdated[stream] = start
+    totals.refresh(ledger, outdated)
 
 
 def closing_time(ledger: Ledger, commit: str, near: int) -> int:
@@ -100,7 +114,9 @@ def _users_commits(
     waiting: list[tuple[int, int, Workplace, int]] = []
 
     def advance(place: Workplace, start: int) -> None:
-        first = ledger.value("SELECT min(time) FROM responses WHERE stream = ? AND time >= ?", place.stream, start)
+        first = ledger.value(
+            "SELECT min(time) FROM responses WHERE stream = ? AND time >= ?", place.stream, start
+        )
         made = users[place.worktree]
         if first and (index := bisect_left(made, first, key=_END)) < len(made):
             heappush(waiting, (made[index].end, first, place, index))

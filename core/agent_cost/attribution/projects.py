@@ -1,5 +1,6 @@
 """Folds working directories into projects, and gives each project a label that it keeps."""
 
+import json
 import os
 import re
 from itertools import count
@@ -22,29 +23,31 @@ _AGENT_WORKTREE = re.compile(r"(.+?)[/\\]\.claude[/\\]worktrees[/\\][^/\\]+")
 def place(recorder: Recorder) -> None:
     """Places new streams. An active folder outside any repository is looked at again, for a `git init`."""
     ledger = recorder.ledger
-    loose = "SELECT cwd FROM streams WHERE id = ? AND worktree = ''"
-    cwds = recorder.new_cwds.union(*(ledger.column(loose, stream) for stream in recorder.outdated))
-    for cwd in sorted(cwds):
-        known = ledger.db.execute(
-            "SELECT project, worktree FROM streams WHERE cwd = ? AND worktree != ''", (cwd,)
-        ).fetchone()
+    cwds = ledger.column(
+        "SELECT cwd FROM streams WHERE worktree IS NULL UNION "
+        "SELECT cwd FROM json_each(?) j CROSS JOIN streams s ON s.id = j.value WHERE worktree = '' ORDER BY 1",
+        json.dumps(list(recorder.outdated)),
+    )
+    for cwd in cwds:
         root, worktree, git_dir = _locate(cwd)
-        project, worktree = known if known and not git_dir else (_label(ledger, root), worktree)
+        known = "SELECT project, worktree FROM streams WHERE cwd = ? AND worktree != ''"
+        project, worktree = (not git_dir and ledger.db.execute(known, (cwd,)).fetchone()) or (
+            _label(ledger, root),
+            worktree,
+        )
         if git_dir:
             ledger.db.execute(
                 "INSERT INTO worktrees (path, project, git_dir) VALUES (?1, ?2, ?3) "
                 "ON CONFLICT DO UPDATE SET git_dir = ?3",
                 (worktree, project, git_dir),
             )
-        for stream in ledger.column(
-            "UPDATE streams SET project = ?1, worktree = ?2 "
-            "WHERE cwd = ?3 AND (worktree IS NULL OR (worktree = '' AND ?2 != '')) RETURNING id",
-            project,
-            worktree,
-            cwd,
+        update = "UPDATE streams SET project = ?, worktree = ? WHERE cwd = ? AND worktree"
+        for stream in (
+            ledger.column(f"{update} = '' RETURNING id", project, worktree, cwd) if worktree else ()
         ):
             if first := ledger.value("SELECT min(time) FROM responses WHERE stream = ?", stream):
                 recorder.outdate(stream, first)
+        ledger.db.execute(f"{update} IS NULL", (project, worktree, cwd))
 
 
 def known_project(ledger: Ledger, name: str) -> str:

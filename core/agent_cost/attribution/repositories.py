@@ -1,14 +1,28 @@
 """Learns the commits made in each worktree, and keeps them."""
 
-from collections.abc import Iterable
+import json
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
+
+from msgspec import Struct
 
 from agent_cost.ledger import Ledger
 from agent_cost.ledger.recording import Recorder
 from agent_cost.readonly import git
 from agent_cost.times import LATEST
 
+GONE = "gone"
 # Enough to reach a known commit on nearly every read after the first.
 _RECENT_ENTRIES = 100
+_THREADS = 2
+
+
+class _Visit(Struct):
+    worktree: str
+    git_dir: str
+    stamp: int
+    since: int
+    landmark: str | None  # The last commit learned, unless everything is to be read.
 
 
 def moved(ledger: Ledger, among: Iterable[str] | None = None) -> set[str]:
@@ -22,50 +36,61 @@ def moved(ledger: Ledger, among: Iterable[str] | None = None) -> set[str]:
     return {path for path, git_dir, stamp in rows if git.head_stamp(git_dir) != stamp}
 
 
-def read(recorder: Recorder, worktrees: set[str]) -> None:
-    """Reads these worktrees, and those with new responses, where anything is left to learn."""
-    ledger = recorder.ledger
-    needed = dict.fromkeys(worktrees, LATEST)
-    for stream, time in recorder.outdated.items():
-        if path := ledger.value("SELECT worktree FROM streams WHERE id = ?", stream):
-            needed[path] = min(time, needed.get(path, time))
+@contextmanager
+def learning(recorder: Recorder, worktrees: set[str]) -> Iterator[None]:
+    """Reads these worktrees, and those with new responses, while the block runs."""
+    if not (visits := list(_visits(recorder, worktrees))):
+        yield
+        return
+    from concurrent.futures import ThreadPoolExecutor
+
+    with ThreadPoolExecutor(_THREADS) as pool:
+        outcomes = pool.map(_read, visits)
+        yield
+        for visit, (commits, problem) in zip(visits, outcomes, strict=True):
+            _keep(recorder, visit, commits, problem)
+
+
+def _visits(recorder: Recorder, worktrees: set[str]) -> Iterator[_Visit]:
+    ledger, needed = recorder.ledger, dict.fromkeys(worktrees, LATEST)
+    sql = "SELECT s.id, worktree FROM json_each(?) j CROSS JOIN streams s ON s.id = j.value"
+    for stream, path in ledger.db.execute(sql, (json.dumps(list(recorder.outdated)),)):
+        needed[path] = min(recorder.outdated[stream], needed.get(path, LATEST))
     for path, start in needed.items():
-        sql = f"SELECT git_dir, stamp, coalesce(since, {LATEST}) FROM worktrees WHERE path = ?"
-        for git_dir, known_stamp, since in ledger.db.execute(sql, (path,)).fetchall():
+        sql = f"SELECT git_dir, stamp, coalesce(since, {LATEST}), landmark FROM worktrees WHERE path = ?"
+        for git_dir, known_stamp, since, landmark in ledger.db.execute(sql, (path,)):
             stamp = git.head_stamp(git_dir)
             if stamp != known_stamp or start < since:
-                problem = (
-                    _learn(recorder, path, git_dir, min(start, since), start < since) if stamp else "gone"
-                )
-                ledger.db.execute(
-                    "UPDATE worktrees SET stamp = ?, since = ?, problem = ? WHERE path = ?",
-                    (stamp, min(start, since), problem, path),
-                )
+                yield _Visit(path, git_dir, stamp, min(start, since), None if start < since else landmark)
 
 
-def _learn(recorder: Recorder, worktree: str, git_dir: str, since: int, in_full: bool) -> str | None:
-    """Returns what went wrong, if anything did."""
-    ledger = recorder.ledger
-    known = "SELECT 1 FROM commits WHERE sha = ? AND worktree = ?"
+def _read(visit: _Visit) -> tuple[list[git.Entry], str | None]:
+    """The commits, latest first, or else what went wrong."""
+    if not visit.stamp:
+        return [], GONE
     try:
-        entries = [] if in_full else git.reflog(git_dir, _RECENT_ENTRIES)
-        if not any(entry.made_here and ledger.value(known, entry.sha, worktree) for entry in entries):
-            entries = git.reflog(git_dir)
+        entries = git.reflog(visit.git_dir, _RECENT_ENTRIES) if visit.landmark else []
+        if not any(entry.made_here and entry.sha == visit.landmark for entry in entries):
+            entries = git.reflog(visit.git_dir)
             reach = min((entry.time for entry in entries), default=LATEST)
-            if since < reach:
-                older = git.history(git_dir, since, {entry.email for entry in entries})
+            if visit.since < reach:
+                older = git.history(visit.git_dir, visit.since, {entry.email for entry in entries})
                 entries += [entry for entry in older if entry.time < reach]
     except git.GitError as error:
-        return str(error)
+        return [], str(error)
+    return [entry for entry in entries if entry.made_here], None
+
+
+def _keep(recorder: Recorder, visit: _Visit, commits: list[git.Entry], problem: str | None) -> None:
+    ledger = recorder.ledger
     last = ledger.value("SELECT coalesce(max(id), 0) FROM commits")
     ledger.db.executemany(
         "INSERT OR IGNORE INTO commits VALUES (NULL, ?, ?, ?, ?, ?)",
-        [
-            (worktree, one.sha, one.time, one.branch, one.subject)
-            for one in reversed(entries)
-            if one.made_here
-        ],
+        [(visit.worktree, one.sha, one.time, one.branch, one.subject) for one in reversed(commits)],
     )
     earliest = ledger.value("SELECT min(time) FROM commits NOT INDEXED WHERE id > ?", last)
     recorder.reclose_from = min(recorder.reclose_from, LATEST if earliest is None else earliest)
-    return None
+    ledger.db.execute(
+        "UPDATE worktrees SET (stamp, since, landmark, problem) = (?, ?, ?, ?) WHERE path = ?",
+        (visit.stamp, visit.since, commits[0].sha if commits else None, problem, visit.worktree),
+    )

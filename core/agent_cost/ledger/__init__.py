@@ -16,6 +16,10 @@ MIGRATIONS = ["schema.sql"]
 
 # Long enough for another process's first import to end.
 _PATIENCE_SECONDS = 3600
+_CACHE_KB = 8000
+# An import writes all over the index of keys, and this holds that of a million responses.
+_WRITING_CACHE_KB = 64_000
+_SETTINGS = ("page_size = 16384", "synchronous = NORMAL", "journal_size_limit = 8000000")
 
 
 class DamagedLedgerError(UserError):
@@ -51,13 +55,13 @@ class Ledger:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """All of the block is committed, or none. Inside another such block, it joins that one."""
-        with self._transaction("BEGIN IMMEDIATE"):
+        with self._transaction("BEGIN IMMEDIATE", _WRITING_CACHE_KB):
             yield
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Every query in the block sees the same ledger, and none blocks a writer."""
-        with self._transaction("BEGIN"):
+        with self._transaction("BEGIN", _CACHE_KB):
             yield
 
     def value(self, sql: str, *parameters: object) -> Any:
@@ -113,17 +117,18 @@ class Ledger:
                 raise
 
     @contextmanager
-    def _transaction(self, begin: str) -> Iterator[None]:
+    def _transaction(self, begin: str, cache_kb: int) -> Iterator[None]:
         if self.db.in_transaction:
             yield
             return
         with explained(self.path), self.db:
             self.db.execute(begin)
+            self.db.execute(f"PRAGMA cache_size = -{cache_kb}")
             yield
 
     def _prepare(self) -> None:
         version = self._version()
-        for setting in ("synchronous = NORMAL", "cache_size = -24000", "journal_size_limit = 8000000"):
+        for setting in _SETTINGS:
             self.db.execute(f"PRAGMA {setting}")
         self._use_log()
         if version < len(MIGRATIONS):

@@ -1,6 +1,7 @@
 """Writes facts into the ledger, and notes what they outdate."""
 
-from collections.abc import Iterable
+from functools import cache
+from itertools import chain
 
 import msgspec
 from msgspec.structs import astuple
@@ -16,9 +17,17 @@ RESPONSE_COLUMNS = ", ".join(Response.__struct_fields__)
 # The id of the last response that the daemon has credited.
 WATERMARK = "credited_through"
 
+# One statement for many rows takes a third less time than one for each.
+_ROWS_PER_INSERT = 32
+
 
 def _slots(fact: type[msgspec.Struct]) -> str:
     return ", ".join("?" * len(fact.__struct_fields__))
+
+
+@cache
+def _insertion(rows: int) -> str:
+    return "INSERT OR IGNORE INTO responses VALUES " + ", ".join([f"(NULL, {_slots(Response)})"] * rows)
 
 
 def _precedence(row: str, time: str) -> str:
@@ -87,50 +96,48 @@ class Recorder:
         self.ledger, self._db = ledger, ledger.db
         self.outdated: dict[int, int] = {}  # The time from which each stream's totals must be redone.
         self.reclose_from = LATEST  # The time from which commits must be matched again.
-        self.new_cwds: set[str] = set()
         self._watermark = ledger.recall(WATERMARK, 0)
-        self._known: list[str] = []
-        self._db.create_function("already_known", 1, self._known.append)
 
     def record(self, batch: Batch) -> None:
-        for number, stream in batch.streams.items():
-            sql = f"INSERT OR IGNORE INTO streams VALUES (?, {_slots(Stream)}, NULL, NULL)"
-            if self._db.execute(sql, (number, *astuple(stream))).rowcount:
-                self.new_cwds.add(stream.cwd)
+        self._db.executemany(
+            f"INSERT OR IGNORE INTO streams VALUES (?, {_slots(Stream)}, NULL, NULL)",
+            [(number, *astuple(stream)) for number, stream in batch.streams.items()],
+        )
         self._db.executemany(
             "INSERT OR IGNORE INTO tariffs VALUES (?, ?, ?, ?, ?, ?, ?)",
             [(number, *astuple(tariff)) for number, tariff in batch.tariffs.items()],
         )
         streams = Streams(self.ledger)
-        for number, old in self._insert(batch.responses.values()):
+        for number, old in self._insert([*batch.responses.values()]):
             self._revise(number, old, merged(old, batch.responses[old.key], streams))
         self._other_facts(batch)
-        for report in batch.files:
-            self._file(report)
+        self._files(batch.files)
 
     def restate(self, responses: dict[str, Response]) -> None:
         """Records derived responses, which replace their earlier figures and can go down."""
-        for number, old in self._insert(responses.values()):
+        for number, old in self._insert([*responses.values()]):
             self._revise(number, old, responses[old.key])
 
     def outdate(self, stream: int, time: int) -> None:
         self.outdated[stream] = min(time, self.outdated.get(stream, time))
 
-    def _insert(self, responses: Iterable[Response]) -> list[tuple[int, Response]]:
+    def _insert(self, responses: list[Response]) -> list[tuple[int, Response]]:
         """Inserts the new responses, and returns the ledger's row for each of the others."""
         last = self.ledger.value("SELECT coalesce(max(id), 0) FROM responses")
-        self._db.executemany(
-            f"INSERT INTO responses VALUES (NULL, {_slots(Response)}) "
-            "ON CONFLICT (key) DO UPDATE SET rank = rank WHERE already_known(key)",
-            map(astuple, responses),
-        )
-        inserted = "SELECT stream, min(time) FROM responses NOT INDEXED WHERE id > ? GROUP BY stream"
-        for stream, time in self._db.execute(inserted, (last,)):
-            self.outdate(stream, time)
-        sql = f"SELECT id, {RESPONSE_COLUMNS} FROM responses WHERE key = ?"
-        rows = [self._db.execute(sql, (key,)).fetchone() for key in self._known]
-        self._known.clear()
-        return [(row[0], Response(*row[1:])) for row in rows]
+        known: dict[str, tuple[int, Response]] = {}
+        for start in range(0, len(responses), _ROWS_PER_INSERT):
+            group = responses[start : start + _ROWS_PER_INSERT]
+            values = [*chain.from_iterable(map(astuple, group))]
+            if self._db.execute(_insertion(len(group)), values).rowcount < len(group):
+                sql = f"SELECT id, {RESPONSE_COLUMNS} FROM responses WHERE key = ? AND id <= ?"
+                for response in group:
+                    for number, *row in self._db.execute(sql, (response.key, last)):
+                        known[response.key] = number, Response(*row)
+        outdated = self.outdated
+        for response in responses:
+            if response.time < outdated.get(response.stream, LATEST) and response.key not in known:
+                outdated[response.stream] = response.time
+        return list(known.values())
 
     def _revise(self, number: int, old: Response, new: Response) -> None:
         if new == old:
@@ -166,35 +173,27 @@ class Recorder:
                     )
                     self._db.executemany(sql, rows)
 
-    def _file(self, report: FileReport) -> None:
-        path, cursor = report.path, report.cursor
-        # A stamp of 0 has the next sweep come back for the rest.
-        self._db.execute(
-            "INSERT INTO files VALUES (?1, ?2, ?3, ?4, ?5, ?6, ?7, ?8, 0, ?9) ON CONFLICT DO UPDATE "
-            "SET (agent, source, stamp, offset, size, fingerprint, state) = (?2, ?3, ?4, ?5, ?6, ?7, ?8), "
-            "gone = 0, rewritten = rewritten OR ?9",
-            (
-                path,
-                report.agent,
-                report.source,
-                0 if cursor.more else cursor.stamp,
-                cursor.offset,
-                cursor.size,
-                cursor.fingerprint,
-                cursor.state,
-                report.restarted,
-            ),
+    def _files(self, reports: list[FileReport]) -> None:
+        self._db.executemany(
+            "INSERT INTO files VALUES (?1, ?2, ?3, iif(?10, 0, ?5), ?6, ?7, ?8, ?9, 0, ?4) ON CONFLICT DO UPDATE "
+            "SET (agent, source, offset, size, fingerprint, state) = (?2, ?3, ?6, ?7, ?8, ?9), "
+            "stamp = excluded.stamp, gone = 0, rewritten = rewritten OR ?4",
+            # A file with more to read gets a stamp of 0, so that a sweep would come back for the rest.
+            [(one.path, one.agent, one.source, one.restarted, *astuple(one.cursor)) for one in reports],
         )
         self._db.executemany(
             "INSERT OR IGNORE INTO file_sessions VALUES (?, ?)",
-            [(session, path) for session in report.sessions],
+            [(session, one.path) for one in reports for session in one.sessions],
         )
-        self._db.execute(
-            "DELETE FROM problems WHERE path = ? AND (kind = ? OR ?)", (path, UNREADABLE, report.from_start)
+        self._db.executemany(
+            "DELETE FROM problems WHERE path = ? AND (kind = ? OR ?)",
+            [(one.path, UNREADABLE, one.from_start) for one in reports],
         )
-        for problem in report.problems.values():
-            self._db.execute(
-                "INSERT INTO problems VALUES (?, ?, ?, ?, ?) "
-                "ON CONFLICT DO UPDATE SET count = count + excluded.count",
-                (path, problem.kind, report.agent, problem.count, problem.detail),
-            )
+        self._db.executemany(
+            "INSERT INTO problems VALUES (?1, ?3, ?2, ?4, ?5) ON CONFLICT DO UPDATE SET count = count + ?4",
+            [
+                (one.path, one.agent, *astuple(problem))
+                for one in reports
+                for problem in one.problems.values()
+            ],
+        )

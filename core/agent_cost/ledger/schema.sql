@@ -24,6 +24,7 @@ CREATE TABLE streams (
 );
 CREATE INDEX streams_by_session ON streams (session);
 CREATE INDEX streams_by_cwd ON streams (cwd);
+CREATE INDEX unplaced_streams ON streams (cwd) WHERE worktree IS NULL;
 CREATE TABLE tariffs (
     id INTEGER PRIMARY KEY, model TEXT, provider TEXT, speed TEXT, tier TEXT, region TEXT, kind TEXT
 );
@@ -69,6 +70,7 @@ CREATE TABLE worktrees (
     path TEXT PRIMARY KEY, project TEXT, git_dir TEXT,
     stamp INT,  -- Of the reflog when it was last read.
     since INT,  -- Commits are known from this time on.
+    landmark TEXT,  -- The latest commit then.
     problem TEXT  -- Why git could not read it, if so.
 ) WITHOUT ROWID;
 CREATE TABLE commits (
@@ -98,6 +100,11 @@ CREATE TABLE totals (
     PRIMARY KEY (stream, slot, tariff, band, closed)
 ) WITHOUT ROWID;
 CREATE INDEX totals_by_slot ON totals (slot);
+CREATE TABLE stream_totals (
+    stream INT, tariff INT, band INT, first INT, last INT, prompt INT, calls INT,
+    input INT, output INT, cache_read INT, cache_write_5m INT, cache_write_1h INT, web_search INT,
+    PRIMARY KEY (stream, tariff, band)
+) WITHOUT ROWID;
 
 -- Export state, which only the daemon keeps. Dollars are exact integers as text; see agent_cost/money.py.
 

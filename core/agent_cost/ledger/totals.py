@@ -1,7 +1,7 @@
 """Sums of responses that every query would treat alike, so that reports need not visit each response.
 
-One row covers a stream's responses in one quarter of an hour that share a tariff, a closing commit
-and a side of every long-context threshold.
+A row of `totals` covers a stream's responses in one quarter of an hour that share a tariff, a closing commit
+and a side of every long-context threshold. `stream_totals` sums those rows again, over time and commits.
 """
 
 import json
@@ -44,6 +44,14 @@ def refresh(ledger: Ledger, outdated: Mapping[int, int]) -> None:
     ledger.db.executemany("DELETE FROM totals WHERE stream = ? AND slot >= ?", starts)
     responses = f"{BY_STREAM} WHERE s.id = ? AND r.time >= ?"
     ledger.db.executemany(f"INSERT INTO totals {summed(ledger, responses)}", starts)
+    streams = [start[:1] for start in starts]
+    ledger.db.executemany("DELETE FROM stream_totals WHERE stream = ?", streams)
+    ledger.db.executemany(
+        f"""INSERT INTO stream_totals SELECT stream, tariff, band, min(first), max(last), max(prompt), sum(calls),
+            {", ".join(f"sum({bucket})" for bucket in BUCKETS)}
+        FROM totals WHERE stream = ? GROUP BY tariff, band""",
+        streams,
+    )
 
 
 def respect(ledger: Ledger, thresholds: Iterable[int]) -> None:

@@ -76,7 +76,8 @@ def walk(folder: str, unreadable: Callable[[str, OSError], None], deep: bool = T
             with os.scandir(current) as entries:
                 for entry in entries:
                     if entry.is_dir(follow_symlinks=False):
-                        waiting += [entry.path] * deep
+                        if deep:
+                            waiting.append(entry.path)
                     elif not (entry.is_symlink() and os.path.isdir(entry.path)):
                         yield entry.path
                     elif deep and _is_new_ground(os.path.realpath(entry.path), entered):

@@ -45,7 +45,8 @@ def command(settings: "Settings", form: str, limit: int, **parameters: tuple[str
     from agent_cost.query import report
     from agent_cost_exporter import output, reports
 
-    with caught_up(settings) as accounts:
+    tasks = bool(parameters["task"]) or "task" in "".join(parameters["by"]).lower()
+    with caught_up(settings, tasks) as accounts:
         result = report(accounts, reports.read_query(accounts, parameters, settings.timezone))
         notes = reports.notes(accounts, result)
         if settings.source and not parameters["from_source"]:

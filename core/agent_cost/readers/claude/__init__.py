@@ -19,8 +19,8 @@ VENDORS = ("anthropic",)
 FOLDERS = {"projects": True}
 SIGNS = ("projects/*/*.jsonl",)
 
-# The first mark is in every usage, roll-up and compaction. The second finds responses that lack it.
-_FORMAT = Format(msgspec.json.Decoder(Line), (b'okens"', b'"type":"assistant"'), '{"parentUuid"')
+# The second mark is in every roll-up and compaction.
+_FORMAT = Format(msgspec.json.Decoder(Line), (b'"usage"', b'Tokens"'), '{"parentUuid"')
 _META = re.compile(r"([^/\\]+)[/\\]subagents[/\\](?:.*[/\\])?agent-([^/\\]+)\.meta\.json$")
 _COWORK = "Claude/local-agent-mode-sessions/**/.claude"
 

@@ -31,6 +31,10 @@ class Usage(Struct, gc=False):
     model: Name | None = None
 
 
+class Trigger(Struct, gc=False):
+    category: str | None = None
+
+
 class Block(Struct, gc=False):
     id: Name | None = None
     name: str | None = None
@@ -38,7 +42,7 @@ class Block(Struct, gc=False):
     tool_use_id: str | None = None
     content: Raw = Raw(b"null")
     is_error: bool | None = None
-    trigger: Raw = Raw()  # Set on a `fallback` block.
+    trigger: Trigger | None = None  # Set on a `fallback` block.
 
 
 class Message(Struct, gc=False):
@@ -131,10 +135,6 @@ class ToolResult(Struct, rename="camel"):
 
 class Text(Struct):
     text: str = ""
-
-
-class Trigger(Struct):
-    category: str | None = None
 
 
 class AgentMeta(Struct, rename="camel"):

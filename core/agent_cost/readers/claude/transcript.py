@@ -37,9 +37,9 @@ from agent_cost.times import HOUR, instant
 
 NAME = "claude"
 
-_UNIQUE_ID = re.compile(r"msg_\w{20,}").fullmatch
-_SHELLS = ("Bash", "PowerShell")
+_UNIQUE_ID = re.compile(r"msg_\w{20,}", re.ASCII).fullmatch
 _SPAWNERS = ("Agent", "Task")
+_WATCHED_TOOLS = frozenset({"Bash", "PowerShell", *_SPAWNERS})
 _SIDE_CALLS = "model-calls"
 # What makes a line less likely to be the original of its response. A line's claim is the sum.
 _SIDECHAIN, _NESTED, _COPIED = 1, 2, 4
@@ -47,12 +47,21 @@ _SIDECHAIN, _NESTED, _COPIED = 1, 2, 4
 Shape = TypeVar("Shape")
 
 
+class Place(Struct, array_like=True, gc=False):
+    """Who paid for a line."""
+
+    stream: Stream
+    number: int
+    claim: int
+    kind: str
+
+
 class Turn(Struct, array_like=True, gc=False):
     """A response's first line, whose time and place its later lines share."""
 
     key: str
     time: int
-    stream: Stream
+    place: Place
     claim: int
     refusal_billed: bool = False
 
@@ -75,9 +84,13 @@ class Transcript:
         self._source, self._lines, self._batch = source, lines, batch
         self._name = printable(os.path.basename(path)).split(".")[0]
         self._holds_side_calls = path.endswith(".record")
-        self._previous: Message | None = None
-        self._streams: dict[Stream, int] = {}
-        self._tariffs: dict[tuple[str | None, ...], int] = {}
+        # A line mostly repeats the one before, so the last of each is remembered.
+        self._figures: object = None
+        self._last_place: tuple[object, Place] | None = None
+        self._selector: object = None
+        self._tariff = 0
+        if self.state.turn:
+            batch.stream(self.state.turn.place.stream)
 
     def read(self) -> None:
         state, lines = self.state, self._lines
@@ -100,7 +113,7 @@ class Transcript:
     def _take(self, line: Line, claim: int) -> None:
         message = line.message
         if line.type == "assistant":
-            if isinstance(message, Message) and message.usage:
+            if type(message) is Message and message.usage is not None:
                 self._response(line, message, message.usage, claim)
             else:
                 self._batch.problem(UNKNOWN_FORMAT, "an assistant record has no usage")
@@ -114,50 +127,51 @@ class Transcript:
         elif line.type == "cost-state":
             self._rollup(line)
         elif line.compact_metadata and line.timestamp:
-            time = instant(line.timestamp)
-            stream, claim = self._place(line, time)
-            key = _text(line.uuid) or f"{stream.session}/{time}"
+            time, place = instant(line.timestamp), self._place(line)
+            key = _text(line.uuid) or f"{place.stream.session}/{time}"
+            claim = place.claim | _COPIED * (time < self.state.opened)
             context = line.compact_metadata.pre_tokens
-            self._batch.boundaries.append(Boundary(key, self._number(stream), time, context, claim))
+            self._batch.boundaries.append(Boundary(key, place.number, time, context, claim))
 
     def _response(self, line: Line, message: Message, usage: Usage, claim: int) -> None:
-        if message.model == "<synthetic>":
+        model, turn = message.model, self.state.turn
+        if model == "<synthetic>":
             return
-        turn, previous = self.state.turn, self._previous
-        repeats = (
-            previous is not None
-            and previous.id == message.id
-            and previous.usage == usage
-            and previous.stop_reason == message.stop_reason
-            and previous.model == message.model
-        )
+        figures = message.id, message.stop_reason, model, usage
+        repeats = figures == self._figures
         if turn is None or not repeats:
-            turn = self._turn(line, message, usage, claim)
-        for block in message.content if isinstance(message.content, list) else ():
-            if block.name:
+            turn = self._turn(line, message.id, usage, claim)
+        for block in message.content if type(message.content) is list else ():
+            if block.name in _WATCHED_TOOLS:
                 self._tool_call(block, line, turn)
-            elif block.trigger:
-                trigger = _lenient(block.trigger, records.Trigger)
-                turn.refusal_billed |= trigger is not None and trigger.category in BILLED_REFUSALS
+            elif block.trigger is not None:
+                turn.refusal_billed |= block.trigger.category in BILLED_REFUSALS
                 repeats = False
         if not repeats:
-            self._previous = message
-            kind = COMPACTION if turn.stream.subagent.startswith("acompact") else RESPONSE
-            self._bill(turn, message.model, usage, message.stop_reason is not None, kind)
+            self._figures = figures
+            self._bill(turn.key, turn, model, turn.place.kind, usage, usage, message.stop_reason is not None)
+            if (steps := usage.iterations) and (steps[1:] or steps[0].type != "message"):
+                for index, (kind, step) in enumerate(extra_calls(steps, turn.refusal_billed)):
+                    # The advisor has a model and a pace of its own.
+                    usual_model, modes = (
+                        (None, replace(usage, speed=None)) if kind == ADVISOR else (model, usage)
+                    )
+                    self._bill(
+                        f"{turn.key}/{kind}{index}", turn, step.model or usual_model, kind, step, modes
+                    )
 
-    def _turn(self, line: Line, message: Message, usage: Usage, claim: int) -> Turn:
-        key = message.id
+    def _turn(self, line: Line, key: str | None, usage: Usage, claim: int) -> Turn:
         if not (key and _UNIQUE_ID(key)):
             # Some gateways give every response the same id.
             prompt = usage.input_tokens, usage.cache_read_input_tokens, usage.cache_creation_input_tokens
             key = ":".join([NAME, key or _text(line.request_id), *(str(count or 0) for count in prompt)])
-        state, time = self.state, _time(line.timestamp)
-        if state.turn and state.turn.key == key:
+        state = self.state
+        if state.turn is not None and state.turn.key == key:
             return state.turn
-        stream, own_claim = self._place(line, time)
-        state.turn = turn = Turn(key, time, stream, claim + own_claim)
-        if stream.session != line.session_id and line.session_id:
-            state.copied = stream.session, time
+        time, place = _time(line.timestamp), self._place(line)
+        state.turn = turn = Turn(key, time, place, claim + (place.claim | _COPIED * (time < state.opened)))
+        if place.claim >= _COPIED:
+            state.copied = place.stream.session, time
         elif not state.opener:
             state.opener = key
         if self._lines.every_line:
@@ -166,35 +180,32 @@ class Transcript:
             self._pay_attention()
         return turn
 
-    def _bill(self, turn: Turn, model: str | None, usage: Usage, finished: bool, kind: str) -> None:
-        if usage.output_tokens is None and usage.input_tokens is None:
-            self._batch.problem(UNKNOWN_FORMAT, "a usage record has no input or output count")
-            return
-        self._add(turn.key, turn, model, kind, usage, usage, finished)
-        if usage.iterations:
-            for index, (kind, step) in enumerate(extra_calls(usage.iterations, turn.refusal_billed)):
-                own_model = step.model or (None if kind == ADVISOR else model)
-                # The advisor answers at its own pace, whatever the speed asked of the main model.
-                modes = replace(usage, speed=None) if kind == ADVISOR else usage
-                self._add(f"{turn.key}/{kind}{index}", turn, own_model, kind, step, modes, True)
-
-    def _add(
-        self, key: str, turn: Turn, model: str | None, kind: str, usage: Usage, modes: Usage, finished: bool
+    def _bill(
+        self,
+        key: str,
+        turn: Turn,
+        model: str | None,
+        kind: str,
+        usage: Usage,
+        modes: Usage,
+        finished: bool = True,
     ) -> None:
         fresh, output, read, short, long, searches = counts(usage)
         if not (output or fresh or read or short or long or searches):
+            if usage.output_tokens is None and usage.input_tokens is None:
+                self._batch.problem(UNKNOWN_FORMAT, "a usage record has no input or output count")
             return
         selector = model, kind, modes.speed, modes.service_tier, modes.inference_geo
-        if selector not in self._tariffs:
-            self._tariffs[selector] = self._batch.tariff(tariff(*selector))
+        if selector != self._selector:
+            self._selector, self._tariff = selector, self._batch.tariff(tariff(*selector))
         # Server-side steps add to the prompt, and can change the model, while a response streams.
         grows = searches or (usage.iterations and len(usage.iterations) > 1)
         self._batch.add(
             Response(
                 key,
                 turn.time,
-                self._number(turn.stream),
-                self._tariffs[selector],
+                turn.place.number,
+                self._tariff,
                 fresh,
                 output,
                 read,
@@ -208,34 +219,32 @@ class Transcript:
             )
         )
 
-    def _place(self, line: Line, time: int) -> tuple[Stream, int]:
-        """The stream that paid for a line, and the line's claim to being the original."""
+    def _place(self, line: Line) -> Place:
         payer = line.request_session_id or (line.forked_from and line.forked_from.session_id)
-        session = payer or line.session_id or self._name
-        subagent = (line.agent_id or "sidechain") if line.is_sidechain else ""
-        if subagent == _SIDE_CALLS:
-            subagent = ""
-        branch = line.git_branch if line.git_branch and line.git_branch != "HEAD" else ""
-        copied = time < self.state.opened or (payer and payer != line.session_id)
-        claim = (_COPIED if copied else 0) + (_SIDECHAIN if subagent else 0)
-        return Stream(NAME, self._source, session, subagent, line.cwd or "", branch), claim
-
-    def _number(self, stream: Stream) -> int:
-        if (number := self._streams.get(stream)) is None:
-            number = self._streams[stream] = self._batch.stream(stream)
-        return number
+        said = payer, line.session_id, line.is_sidechain, line.agent_id, line.cwd, line.git_branch
+        if self._last_place is None or said != self._last_place[0]:
+            subagent = (
+                (line.agent_id or "sidechain") if line.is_sidechain and line.agent_id != _SIDE_CALLS else ""
+            )
+            branch = line.git_branch if line.git_branch and line.git_branch != "HEAD" else ""
+            session = payer or line.session_id or self._name
+            stream = Stream(NAME, self._source, session, subagent, line.cwd or "", branch)
+            claim = _COPIED * bool(payer and payer != line.session_id) + _SIDECHAIN * bool(subagent)
+            kind = COMPACTION if subagent.startswith("acompact") else RESPONSE
+            self._last_place = said, Place(stream, self._batch.stream(stream), claim, kind)
+        return self._last_place[1]
 
     def _tool_call(self, block: Block, line: Line, turn: Turn) -> None:
         spawns = block.name in _SPAWNERS
-        if not block.id or not (
-            spawns or (block.name in _SHELLS and contains(bytes(block.input), b"commit"))
-        ):
+        if not (block.id and (spawns or contains(bytes(block.input), b"commit"))):
             return
         given, time = _lenient(block.input, records.ToolInput) or records.ToolInput(), _time(line.timestamp)
         if spawns:
-            self._batch.spawns.append(Spawn(block.id, turn.stream.subagent, given.subagent_type, turn.claim))
+            self._batch.spawns.append(
+                Spawn(block.id, turn.place.stream.subagent, given.subagent_type, turn.claim)
+            )
             self.state.spawns[block.id] = time
-        elif call := commit_call(block.id, self._number(turn.stream), time, given.command, turn.claim):
+        elif call := commit_call(block.id, turn.place.number, time, given.command, turn.claim):
             self._batch.commit_calls.append(call)
             self.state.commits[block.id] = call
         self._pay_attention()
@@ -249,7 +258,7 @@ class Transcript:
                 if call:
                     self._committed(call, block, result, time)
                 elif result.agent_id:
-                    session = self._place(line, time)[0].session
+                    session = self._place(line).stream.session
                     self._batch.subagents.append(Subagent(session, result.agent_id, spawn=use))
                 self._pay_attention()
 
@@ -286,9 +295,9 @@ class Transcript:
         call = msgspec.json.decode(line.attachment, type=records.ModelCall | None) or records.ModelCall()
         model = call.sent.model if call.sent else self.state.sent.pop(bytes(line.parent_uuid), None)
         if call.came and call.came.usage:
-            time = _time(line.timestamp)
-            turn = Turn(f"{NAME}:{call.came.request_id or _text(line.uuid)}", time, *self._place(line, time))
-            self._bill(turn, model, call.came.usage, True, COMPACTION if call.source == "compact" else HIDDEN)
+            key, place = f"{NAME}:{call.came.request_id or _text(line.uuid)}", self._place(line)
+            turn, usage = Turn(key, _time(line.timestamp), place, place.claim), call.came.usage
+            self._bill(key, turn, model, COMPACTION if call.source == "compact" else HIDDEN, usage, usage)
         elif model and not call.came:
             self.state.sent[bytes(line.uuid)] = model
 
@@ -297,15 +306,15 @@ class Transcript:
         if not (line.model_usage and isinstance(line.start_time, int) and dated):
             return
         state, started = self.state, line.start_time
-        place = self._place(dated, 0)[0] if dated.cwd or not state.turn else state.turn.stream
-        stream = replace(place, session=line.session_id or self._name, subagent="")
+        place = self._place(dated) if dated.cwd or not state.turn else state.turn.place
+        stream = replace(place.stream, session=line.session_id or self._name, subagent="")
         totals = {model: rolled_up(usage) for model, usage in sorted(line.model_usage.items())}
         key = blake2b(msgpack.encode((stream.session, started, totals)), digest_size=12).hexdigest()
         parent, copied_at = state.copied
         inherits = parent if started <= copied_at else ""
         time, usd = _time(dated.timestamp), repr(line.total_cost or 0.0)
         self._batch.rollups.append(
-            Rollup(key, self._number(stream), time, started, usd, totals, inherits, state.opener)
+            Rollup(key, self._batch.stream(stream), time, started, usd, totals, inherits, state.opener)
         )
         state.opener = ""
 

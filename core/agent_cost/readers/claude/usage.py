@@ -1,6 +1,7 @@
 """Turns the `usage` of one line into billed calls."""
 
 from collections.abc import Iterator
+from functools import lru_cache
 
 from agent_cost.facts import ADVISOR, COMPACTION, FALLBACK, Counts, Tariff
 from agent_cost.readers.claude.records import ModelUsage, Usage
@@ -14,11 +15,10 @@ _STANDARD = (None, "", "standard", "global", "not_available")
 def counts(usage: Usage) -> Counts:
     written = usage.cache_creation_input_tokens or 0
     long_lived = (usage.cache_creation and usage.cache_creation.ephemeral_1h_input_tokens) or 0
-    if usage.iterations and any(step.type == "advisor_message" for step in usage.iterations):
+    steps = usage.iterations
+    if steps and steps[1:] and any(step.type == "advisor_message" for step in steps):
         # On such a turn the top-level split covers the first iteration only.
-        long_lived = max(
-            long_lived, sum(counts(step)[4] for step in usage.iterations if step.type == "message")
-        )
+        long_lived = max(long_lived, sum(counts(step)[4] for step in steps if step.type == "message"))
     if long_lived > written:
         long_lived = written
     return (
@@ -60,6 +60,7 @@ def extra_calls(iterations: list[Usage], refusal_billed: bool) -> Iterator[tuple
             yield FALLBACK, step
 
 
+@lru_cache(maxsize=256)
 def tariff(model: str | None, kind: str, speed: str | None, tier: str | None, region: str | None) -> Tariff:
     speed, tier, region = ("" if mode in _STANDARD else str(mode).lower() for mode in (speed, tier, region))
     return Tariff(model or "unknown", "", speed, tier, region, kind)
