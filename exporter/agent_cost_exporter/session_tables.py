@@ -13,7 +13,7 @@ from agent_cost.analysis.segments import Segment
 from agent_cost.analysis.tree import Node, leading_model
 from agent_cost.analysis.turns import Rebuild, Turn
 from agent_cost.money import Money, display, exact
-from agent_cost.query import MAIN
+from agent_cost.sums import MAIN
 from agent_cost.times import DAY, HOUR, MINUTE, SECOND
 from agent_cost_exporter.output import compact, table
 from agent_cost_exporter.sessions import ESTIMATE

@@ -7,7 +7,8 @@ from msgspec import Struct
 
 from agent_cost.amounts import Amount
 from agent_cost.ledger import Ledger
-from agent_cost.query import MAIN, PricedResponse
+from agent_cost.query import PricedResponse
+from agent_cost.sums import MAIN
 
 
 class Segment(Struct):

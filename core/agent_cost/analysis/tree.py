@@ -9,7 +9,8 @@ from msgspec import Struct
 from agent_cost.amounts import Amount
 from agent_cost.facts import BUCKETS
 from agent_cost.ledger import Ledger
-from agent_cost.query import MAIN, Report
+from agent_cost.query import Report
+from agent_cost.sums import MAIN
 
 _OUTPUT = BUCKETS.index("output")
 

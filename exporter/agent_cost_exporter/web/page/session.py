@@ -8,7 +8,7 @@ from agent_cost import dates
 from agent_cost.amounts import Amount
 from agent_cost.analysis import analyse
 from agent_cost.errors import UserError
-from agent_cost.query import MAIN
+from agent_cost.sums import MAIN
 from agent_cost_exporter import reports
 from agent_cost_exporter.session_tables import compacted_segments, costliest, rebuild_cost, turn_cost
 from agent_cost_exporter.web.page import charts
