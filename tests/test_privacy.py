@@ -98,7 +98,8 @@ def test_nothing_is_written_under_an_agents_folder_even_through_a_link(world):
         world.invoke("backup", world.home / ".claude/copy"),
         world.invoke("backfill", "--output", world.folder / "link/past"),
     ]
-    for world.state in (world.home / ".codex/state", world.folder / "link/state"):
+    for state in (world.home / ".codex/state", world.folder / "link/state"):
+        world.state = state
         refusals.append(world.invoke("report"))
     assert [(one.exit_code, "never written" in one.stderr) for one in refusals] == [(2, True)] * 4
     assert (contents(world.home), os.listdir(world.home)) == (before, [".claude"])
@@ -109,8 +110,11 @@ def test_the_daemon_makes_no_outbound_connection(world):
     hook = world.folder / "sitecustomize.py"
     hook.write_text(
         "import sys\n"
-        "EVENTS = ('socket.connect', 'socket.sendto', 'socket.getaddrinfo', 'socket.gethostbyname', 'socket.bind')\n"
-        "sys.addaudithook(lambda event, args: event in EVENTS and print('AUDIT', event, args, file=sys.stderr, flush=True))\n"
+        "CALLS = ('connect', 'sendto', 'getaddrinfo', 'gethostbyname', 'bind')\n"
+        "@sys.addaudithook\n"
+        "def hook(event, args):\n"
+        "    if event in [f'socket.{call}' for call in CALLS]:\n"
+        "        print('AUDIT', event, args, file=sys.stderr, flush=True)\n"
     )
     world.write(response())
     with Daemon(world, env={"PYTHONPATH": str(world.folder)}) as daemon:

@@ -8,6 +8,7 @@ from agent_cost.errors import UserError
 from agent_cost.facts import HIDDEN, Tariff
 from agent_cost.ledger import Ledger, totals
 from agent_cost.pricing import PriceBook, Quote
+from agent_cost.readonly.files import printable
 from agent_cost.times import Clock, now
 
 
@@ -35,6 +36,7 @@ class Accounts:
 
     def known_session(self, prefix: str) -> str:
         """The one session whose id is, or starts with, `prefix`."""
+        prefix = printable(prefix)
         sql = "SELECT DISTINCT session FROM streams WHERE session BETWEEN ?1 AND ?1 || char(1114111) LIMIT 6"
         found: list[str] = self.ledger.column(sql, prefix) or self.ledger.column(sql, prefix.lower())
         if len(found) == 1 or prefix in found:

@@ -15,7 +15,6 @@ from agent_cost.facts import BUCKETS, Stream, Tariff
 from agent_cost.ledger import totals
 from agent_cost.pricing import Quote
 from agent_cost.sums import COLUMNS, Cut, Sum, sums
-from agent_cost.sums import MAIN as MAIN
 from agent_cost.times import LATEST, SLOT
 
 PERIODS: dict[str, Callable[[date], str]] = {

@@ -69,7 +69,8 @@ def sums(
     ):
         for row in ledger.db.execute(
             f"""SELECT t.tariff, span(t.first) AS span, t.band, max(t.prompt),
-                min(t.first), max(t.last), sum(t.calls), {", ".join(f"sum(t.{bucket})" for bucket in BUCKETS)}
+                min(t.first), max(t.last), sum(t.calls),
+                {", ".join(f"sum(t.{bucket})" for bucket in BUCKETS)}
                 {"".join(f", {COLUMNS[name]} AS by_{name}" for name in columns)}
             FROM {rows} AND {task_filter}
             GROUP BY {"".join(f"by_{name}, " for name in columns)} 1, 2, 3""",
@@ -80,7 +81,7 @@ def sums(
 
 
 def _sources(ledger: Ledger, cut: Cut, streams: str, open_since: int | None) -> Iterator[str]:
-    """FROM clauses of rows `t` and their streams `s`, which together hold each response in the window once."""
+    """FROM clauses of rows `t` and their streams `s`. Together they hold each response once."""
     split = sorted({time // SLOT * SLOT for time in (cut.since, cut.until, open_since or 0) if time % SLOT})
     slots = f"t.slot >= :since AND t.slot < :until AND t.slot NOT IN ({', '.join(map(str, split))})"
     if open_since is None:

@@ -4,6 +4,7 @@ import csv
 import io
 import shutil
 from collections.abc import Iterable, Mapping, Sequence
+from unicodedata import east_asian_width
 
 import click
 
@@ -21,8 +22,18 @@ def plain(text: str, keep_lines: bool = False) -> str:
     )
 
 
+def display_width(text: str) -> int:
+    """How wide a terminal shows the text."""
+    return len(text) if text.isascii() else len(text) + sum(east_asian_width(c) in "WF" for c in text)
+
+
 def shortened(text: str, width: int) -> str:
-    return text if len(text) <= width else text[: width - 1] + "…"
+    if display_width(text) <= width:
+        return text
+    text = text[: width - 1]
+    while display_width(text) >= width:
+        text = text[:-1]
+    return text + "…"
 
 
 def compact(count: int) -> str:
@@ -42,7 +53,7 @@ def width() -> int:
 
 
 def natural_width(lines: Sequence[Sequence[str]]) -> int:
-    return sum(max(map(len, column)) + _GAP for column in zip(*lines, strict=True)) - _GAP
+    return sum(max(map(display_width, column)) + _GAP for column in zip(*lines, strict=True)) - _GAP
 
 
 def table(
@@ -52,7 +63,7 @@ def table(
     from prettytable import PrettyTable
 
     lines = [[plain(cell) for cell in line] for line in (header, *rows, *([footer] if footer else []))]
-    widths = [max(map(len, column)) for column in zip(*lines, strict=True)]
+    widths = [max(map(display_width, column)) for column in zip(*lines, strict=True)]
     for index in range(names):
         widths[index] = min(widths[index], width())
     for _ in range(sum(widths) + _GAP * (len(widths) - 1) - width() if names else 0):

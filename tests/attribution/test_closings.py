@@ -1,4 +1,4 @@
-"""Which commit closes which spend, on real repositories. A response costs a dollar unless it says otherwise."""
+"""Which commit closes which spend, on real repositories. A response costs a dollar by default."""
 
 import random
 import shutil

@@ -32,7 +32,7 @@ def line(kind, at, session="s1", cwd="/work-tree/shop", branch="main", agent=Non
         **({"agentId": agent} if agent else {}),
         "type": kind,
         "uuid": f"uuid-{next(_ids)}",
-        "timestamp": iso(at if at > 10**11 else START + round(at * 1000)),
+        "timestamp": iso(round(at) if at > 10**11 else START + round(at * 1000)),
         "cwd": str(cwd),
         "sessionId": session,
         "gitBranch": branch,

@@ -21,11 +21,12 @@ _AGENT_WORKTREE = re.compile(r"(.+?)[/\\]\.claude[/\\]worktrees[/\\][^/\\]+")
 
 
 def place(recorder: Recorder) -> None:
-    """Places new streams. An active folder outside any repository is looked at again, for a `git init`."""
+    """Places new streams. An active folder outside any repository is checked again for a `git init`."""
     ledger = recorder.ledger
     cwds = ledger.column(
         "SELECT cwd FROM streams WHERE worktree IS NULL UNION "
-        "SELECT cwd FROM json_each(?) j CROSS JOIN streams s ON s.id = j.value WHERE worktree = '' ORDER BY 1",
+        "SELECT cwd FROM json_each(?) j CROSS JOIN streams s ON s.id = j.value WHERE worktree = '' "
+        "ORDER BY 1",
         json.dumps(list(recorder.outdated)),
     )
     for cwd in cwds:

@@ -16,7 +16,7 @@ MIGRATIONS = ["schema.sql"]
 
 # Long enough for another process's first import to end.
 _PATIENCE_SECONDS = 3600
-_CACHE_KB = 8000
+_CACHE_KB = 2000
 # An import writes all over the index of keys, and this holds that of a million responses.
 _WRITING_CACHE_KB = 64_000
 _SETTINGS = ("page_size = 16384", "synchronous = NORMAL", "journal_size_limit = 8000000")

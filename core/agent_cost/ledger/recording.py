@@ -175,8 +175,9 @@ class Recorder:
 
     def _files(self, reports: list[FileReport]) -> None:
         self._db.executemany(
-            "INSERT INTO files VALUES (?1, ?2, ?3, iif(?10, 0, ?5), ?6, ?7, ?8, ?9, 0, ?4) ON CONFLICT DO UPDATE "
-            "SET (agent, source, offset, size, fingerprint, state) = (?2, ?3, ?6, ?7, ?8, ?9), "
+            "INSERT INTO files VALUES (?1, ?2, ?3, iif(?10, 0, ?5), ?6, ?7, ?8, ?9, 0, ?4) "
+            "ON CONFLICT DO UPDATE SET (agent, source, offset, size, fingerprint, state) "
+            "= (?2, ?3, ?6, ?7, ?8, ?9), "
             "stamp = excluded.stamp, gone = 0, rewritten = rewritten OR ?4",
             # A file with more to read gets a stamp of 0, so that a sweep would come back for the rest.
             [(one.path, one.agent, one.source, one.restarted, *astuple(one.cursor)) for one in reports],

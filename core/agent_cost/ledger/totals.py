@@ -47,7 +47,8 @@ def refresh(ledger: Ledger, outdated: Mapping[int, int]) -> None:
     streams = [start[:1] for start in starts]
     ledger.db.executemany("DELETE FROM stream_totals WHERE stream = ?", streams)
     ledger.db.executemany(
-        f"""INSERT INTO stream_totals SELECT stream, tariff, band, min(first), max(last), max(prompt), sum(calls),
+        f"""INSERT INTO stream_totals
+        SELECT stream, tariff, band, min(first), max(last), max(prompt), sum(calls),
             {", ".join(f"sum({bucket})" for bucket in BUCKETS)}
         FROM totals WHERE stream = ? GROUP BY tariff, band""",
         streams,

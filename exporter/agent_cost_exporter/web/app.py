@@ -46,8 +46,6 @@ VIEWS: dict[str, View] = {
 _MAX_WAITING = THREADS - 3
 # These read the transcripts again, which can take a while, so the others do not queue behind them.
 _SLOW = ("/reconcile", "/reconciliation")
-# A visit's connection is short-lived, and gains little from a large cache or from sorting in memory.
-_FRUGAL = "PRAGMA cache_size = -2000; PRAGMA temp_store = FILE"
 
 
 class _Lane:
@@ -111,7 +109,6 @@ class App:
     def _answer(self, view: View, request: Request, variables: dict[str, str]) -> Response:
         keeper = self._keeper
         with Ledger(keeper.settings.state_path) as ledger:
-            ledger.db.executescript(_FRUGAL)
             accounts = Accounts(ledger, keeper.prices, keeper.tasks, keeper.clock)
             try:
                 return view(Visit(request, accounts, keeper.settings, keeper.status.price_error), **variables)

@@ -1,0 +1,15 @@
+"""The quick forms of `scripts/soak.py`."""
+
+import random
+
+from tests.support.soak import kill_repeatedly, soak
+
+
+def test_kills_at_random_moments_end_at_the_true_total(world):
+    workload, phases = kill_repeatedly(world, random.Random(1), kills=6)
+    assert (phases.total(), workload.total > 0) == (6, True)
+
+
+def test_fifty_sessions_with_scrapes_a_reconciliation_and_a_kill_end_exact(world):
+    workload, _ = soak(world, random.Random(2), seconds=3)
+    assert workload.scrapes == 4

@@ -1,0 +1,116 @@
+"""The project's shape, and the docs that must stay true."""
+
+import ast
+import re
+import types
+
+import click
+import pytest
+
+from agent_cost.counters.families import BALANCES, COUNTERS
+from agent_cost.readers import readers
+from agent_cost_exporter.cli import COMMANDS, cli
+from agent_cost_exporter.metrics.catalog import HELP, exposed_name
+from agent_cost_exporter.settings import Settings, load_settings
+from agent_cost_exporter.web.app import App
+from tests.support.claude import encode
+from tests.support.daemon import stepper
+from tests.support.world import ROOT
+
+REFERENCE = (ROOT / "docs/reference.md").read_text(encoding="utf-8")
+PAGES = [*ROOT.glob("*.md"), *ROOT.glob("docs/**/*.md"), *ROOT.glob("fixtures/**/*.md")]
+
+
+def table(heading):
+    """The rows under a heading of the reference, each as the names in backticks in its cells."""
+    section = REFERENCE.partition(f"\n## {heading}\n")[2].partition("\n## ")[0]
+    rows = [re.split(r"(?<!\\)\|", line)[1:-1] for line in section.splitlines() if line.startswith("| `")]
+    return [[re.findall(r"`([^`]+)`", cell) for cell in row] for row in rows]
+
+
+def flags(name):
+    command = cli.get_command(click.Context(cli), name)
+    return {
+        flag for one in command.params for flag in (*one.opts, *one.secondary_opts) if flag.startswith("--")
+    }
+
+
+def test_the_core_imports_nothing_of_the_exporter_or_its_libraries():
+    forbidden = {
+        "agent_cost_exporter",
+        "click",
+        "opentelemetry",
+        "prometheus_client",
+        "werkzeug",
+        "waitress",
+        "http",
+    }
+    for path in (ROOT / "core").rglob("*.py"):
+        for node in ast.walk(ast.parse(path.read_text(encoding="utf-8"))):
+            names = (
+                [alias.name for alias in node.names]
+                if isinstance(node, ast.Import)
+                else [getattr(node, "module", "")]
+            )
+            assert not forbidden & {str(name).partition(".")[0] for name in names}, path
+
+
+def test_the_reference_lists_exactly_the_metrics_with_their_labels():
+    listed = {name: labels for (name,), labels, *_ in table("Metrics")}
+    assert listed.keys() == set(map(exposed_name, HELP))
+    for family, labels in (COUNTERS | BALANCES).items():
+        assert listed[exposed_name(family)] == list(labels)
+
+
+def test_the_reference_lists_exactly_the_commands_and_their_flags():
+    common = flags("doctor") - {"--format"} | {"--no-strict-prices"}
+    listed = {row[0][0].split()[0]: {flag.split()[0] for flag in row[1]} for row in table("Commands")}
+    assert listed == {name: flags(name) - common for name in COMMANDS}
+    assert all(f"`{flag}" in REFERENCE for flag in common)
+
+
+def test_the_reference_lists_exactly_the_settings():
+    assert {row[0][0] for row in table("Settings")} == set(Settings.__struct_fields__) - {"synthetic"}
+
+
+def test_the_reference_lists_exactly_the_endpoints(world):
+    with stepper(world) as daemon:
+        rules = {re.sub("<.*>", "{}", rule.rule) for rule in App(daemon.keeper, None).routes.iter_rules()}
+    assert {re.sub("{.*}", "{}", path) for row in table("Endpoints") for path in row[0]} == rules
+
+
+def test_the_references_example_configuration_loads(world):
+    (path := world.folder / "config.toml").write_text(
+        re.search(r"```toml\n(.*?)```", REFERENCE, re.DOTALL)[1]
+    )
+    assert (
+        load_settings({"config": str(path)}, {}).task_rules().of_commit("4f2a9c1" + "0" * 33, "", "") == "T08"
+    )
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+def test_links_and_commands_in_the_docs_exist(page):
+    text = page.read_text(encoding="utf-8")
+    for target in re.findall(r"\]\((?!http)([\w./-]+)", text):
+        assert (page.parent / target).exists(), target
+    for name, rest in re.findall(r"(?:^|`|/)agent-cost ([a-z]+)([^`\n|>#]*)", text, re.MULTILINE):
+        assert name in COMMANDS
+        assert set(re.findall(r"(?<= )--[a-z-]+", rest)) <= flags(name) | {"--help"}, rest
+
+
+def test_the_example_reader_in_the_guide_counts(world, monkeypatch):
+    guide = (ROOT / "docs/adding-an-agent.md").read_text(encoding="utf-8")
+    module = types.ModuleType("example")
+    exec(re.search(r"```python\n(.*?)```", guide, re.DOTALL)[1], vars(module))
+    monkeypatch.setitem(readers(), module.NAME, module)
+    call = {
+        "id": "1",
+        "at": "2026-08-01T10:00:00Z",
+        "session": "s",
+        "model": "claude-opus-5",
+        "input": 0,
+        "output": 40_000,
+    }
+    (world.home / ".example/logs").mkdir(parents=True)
+    (world.home / ".example/logs/a.usage").write_bytes(encode(call, call))
+    assert world.dollars("agent") == {"example": 1}
