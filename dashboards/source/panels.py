@@ -13,7 +13,8 @@ from dashboards.source.promql import EXPORTERS, series
 
 _DATASOURCE = options.DataSourceRef("prometheus", "${datasource}")
 _TAG = "agent-cost"
-_NAMED_SIZE = 14
+_TEXT_SIZE, _FIGURE_SIZE = 14, 26
+_SESSION_WIDTH = 320
 
 Steps = Sequence[tuple[float, str]]
 
@@ -30,7 +31,7 @@ SHARE = Unit("percentunit", 1, 1)
 TOKENS = Unit("short")
 COUNT = Unit("locale")
 SECONDS = Unit("s", 0)
-DAYS = Unit("suffix: days", 0)
+DAYS = Unit("suffix: days", 1)
 MOMENT = Unit("dateTimeFromNow")
 
 ANY_IS_DOUBT: Steps = [(0.005, "orange")]
@@ -57,7 +58,7 @@ def stats(title: str, description: str, *figures: Figure) -> stat.Panel:
         .color_mode(options.BigValueColorMode.VALUE)
         .text_mode(options.BigValueTextMode.VALUE_AND_NAME if figures[1:] else options.BigValueTextMode.VALUE)
         .justify_mode(options.BigValueJustifyMode.CENTER)
-        .text(common.VizTextDisplayOptions().title_size(_NAMED_SIZE))
+        .text(common.VizTextDisplayOptions().title_size(_TEXT_SIZE).value_size(_FIGURE_SIZE))
         .wide_layout(False)
     )
     for ref, figure in zip(ascii_uppercase, figures, strict=False):
@@ -82,9 +83,10 @@ def ranking(
         .value_mode(options.BarGaugeValueMode.TEXT)
         .name_placement(options.BarGaugeNamePlacement.LEFT)
         .sizing(options.BarGaugeSizing.MANUAL)
-        .min_viz_height(20)
-        .max_viz_height(28)
-        .text(common.VizTextDisplayOptions().title_size(_NAMED_SIZE).value_size(_NAMED_SIZE))
+        # The names take their size from the height. Given a size of their own, they are cut short.
+        .min_viz_height(30)
+        .max_viz_height(34)
+        .text(common.VizTextDisplayOptions().value_size(_TEXT_SIZE))
         .min(0)
     )
     return panel.max(unit.most) if unit.most else panel
@@ -110,10 +112,12 @@ def listing(title: str, description: str, labels: Sequence[str], *figures: Figur
         .with_transformation(model.DataTransformerConfig(id_val="organize", options=layout))
         .sort_by([common.TableSortByFieldState().display_name(figures[0].name).desc(True)])
         .field_min_max(True)
+        .min_width(100)
     )
     for label in labels:
         # A task named 123 is not $123.00.
-        panel.override_by_name(names[label], _settings({"unit": "string"}))
+        width = {"custom.width": _SESSION_WIDTH} if label == "session" else {}
+        panel.override_by_name(names[label], _settings({"unit": "string", **width}))
     for ref, figure in refs.items():
         cell = {"type": "gauge", "mode": "basic", "valueDisplayMode": "text"}
         look = {"custom.cellOptions": cell if figure.bar else {"type": "color-text"}, "min": 0}
@@ -189,7 +193,7 @@ def board(
         .uid(f"{_TAG}-{name}")
         .tags([_TAG])
         .time("now-7d", "now")
-        .refresh("1m")
+        .refresh("5m")
         .link(siblings.keep_time(True).include_vars(True))
         .with_variable(dashboard.DatasourceVariable("datasource").label("Data source").type("prometheus"))
         .with_variable(label_variable("job", series("agent_usd_total")))

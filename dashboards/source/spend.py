@@ -74,7 +74,7 @@ def _totals() -> list[object]:
             "dashboard has the detail. A demo exporter's figures are made up.",
             Figure("Adjustments", f"sum{latest('adjustment_usd')} or vector(0)"),
             Figure("Unpriced tokens", f"sum{latest('unpriced_tokens')} or vector(0)", TOKENS, ANY_IS_DOUBT),
-            Figure("Exporters with synthetic data", f"count{synthetic}", COUNT, ANY_IS_FAULT),
+            Figure("Demo exporters", f"count{synthetic}", COUNT, ANY_IS_FAULT),
         )
         .span(4)
         .height(10),
@@ -82,9 +82,10 @@ def _totals() -> list[object]:
 
 
 def _breakdown() -> list[object]:
-    def share(family: str) -> str:
-        return f"({RANGE.total(family, by='model')} > 0)\n/ scalar({RANGE.total(family)})"
+    def share(family: str, whole: str) -> str:
+        return f"({RANGE.total(family, by='model')} > 0)\n/ scalar({whole})"
 
+    calls = RANGE.total("responses_total")
     read = RANGE.total("tokens_total", 'bucket="cache_read"')
     prompts = RANGE.total("tokens_total", 'bucket!="output"')
     return [
@@ -118,8 +119,8 @@ def _breakdown() -> list[object]:
             "Dollars and calls by model",
             "Each model's share of the range's dollars, beside its share of the billed responses.",
             ["model"],
-            Figure("Share of dollars", share("usd_total"), SHARE, bar=True),
-            Figure("Share of calls", share("responses_total"), SHARE, bar=True),
+            Figure("Share of dollars", share("usd_total", _SPENT), SHARE, bar=True),
+            Figure("Share of calls", share("responses_total", calls), SHARE, bar=True),
         ).span(10),
         stats(
             "Cache hit ratio",
@@ -169,20 +170,21 @@ def _authorship() -> list[object]:
             "author",
             f"sum by (author) {latest('authored_lines')}",
             COUNT,
-        ).span(6),
-        ranking(
+        ).span(5),
+        listing(
             "AI share by branch",
             "Branches share commits, so their figures do not add up.",
-            "branch",
-            f"topk(20, {ai_share('branch_authored_lines', 'branch')})",
-            SHARE,
-        ).span(8),
+            ["branch"],
+            Figure("By AI", ai_share("branch_authored_lines", "branch"), SHARE, bar=True),
+        )
+        .span(10)
+        .height(7),
         ranking(
             "Commits",
             "Commits whose authorship is unknown are left out of the shares.",
             "state",
             f"sum by (state) {latest('scored_commits')}",
             COUNT,
-        ).span(6),
+        ).span(5),
     ]
     return ["Authorship (Cursor): lines, not money", *(panel.no_value("Unknown") for panel in panels)]

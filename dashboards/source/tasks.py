@@ -1,6 +1,6 @@
 """Tasks and sessions: what the money bought."""
 
-from grafana_foundation_sdk.models.dashboard import Dashboard
+from grafana_foundation_sdk.models.dashboard import Dashboard, DynamicConfigValue
 
 from dashboards.source.panels import (
     SHARE,
@@ -55,6 +55,7 @@ def _tasks() -> list[object]:
         f'or label_replace({_pending("project")}, "task", "pending", "", "")'
     )
     covered = f"({tagged} or vector(0))\n/ ((({_credited()} or vector(0)) + ({pending} or vector(0))) > 0)"
+    links = tasks_link(project="__data.fields.Project", task="__data.fields.Task")
     return [
         stats(
             "Attribution",
@@ -72,11 +73,11 @@ def _tasks() -> list[object]:
         ).span(5),
         listing(
             "Cost per task",
-            f"Click a row to drill down. {_DATING}",
+            f"Click a task to drill down. {_DATING}",
             ["task", "project"],
             Figure("Cost", lines, bar=True),
         )
-        .data_links(tasks_link(project="__data.fields.Project", task="__data.fields.Task"))
+        .override_by_name("Task", [DynamicConfigValue("links", [link.build() for link in links])])
         .span(24)
         .height(10),
     ]

@@ -64,14 +64,14 @@ def _prices() -> list[object]:
             [(90, "red")],
         )
         .span(16)
-        .height(5),
+        .height(6),
         stats(
             "Failed price reloads",
             "Exporters whose changed sheet is invalid, and which still use the old one. Its log says why.",
             Figure("Exporters", f"sum{latest('price_reload_failed')}", COUNT, ANY_IS_FAULT),
         )
         .span(8)
-        .height(5),
+        .height(6),
     ]
 
 

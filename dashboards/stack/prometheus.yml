@@ -1,6 +1,6 @@
 global:
-  scrape_interval: 30s
-  evaluation_interval: 30s
+  scrape_interval: 1m
+  evaluation_interval: 1m
 
 rule_files:
   - /stack/rules/thresholds.yml

@@ -29,6 +29,7 @@ mount() {
 # The transcripts' own folders, where the agent keeps them apart from its credentials.
 agents() {
     claude=${CLAUDE_CONFIG_DIR:-$HOME/.claude}
+    [ "$claude" = "${claude%%,*}" ] || echo "Only the first folder in CLAUDE_CONFIG_DIR is mounted." >&2
     mount "${claude%%,*}/projects" /agents/.claude/projects
     mount "${XDG_CONFIG_HOME:-$HOME/.config}/claude/projects" /agents/.config/claude/projects
     for folder in sessions archived_sessions; do

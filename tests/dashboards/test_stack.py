@@ -73,7 +73,9 @@ class Containers(ExitStack):
                 Path(self._local(target)).symlink_to(source)
         for path in filter(Path.is_file, (self.folder / "stack/stack").glob("*.*")):
             # The intervals are shortened. The rules are as shipped.
-            path.write_text(re.sub(r"(_interval|group_wait): \d+s", r"\1: 1s", self._local(path.read_text())))
+            path.write_text(
+                re.sub(r"(_interval|group_wait): \d+[sm]", r"\1: 1s", self._local(path.read_text()))
+            )
         self.prometheus = Prometheus(self.folder / "client", {})
         self.prometheus.url = f"http://127.0.0.1:{self.ports['9090']}"
 

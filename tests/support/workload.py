@@ -16,7 +16,7 @@ from tests.support.rollouts import Rollout
 from tests.support.tools import eventually
 from tests.support.world import World
 
-SECONDARY_MODEL, UNPRICED_MODEL = "claude-sonnet-5-6", "local-coder"
+SECONDARY_MODEL, UNPRICED_MODEL = "claude-fable-5-2", "local-coder"
 MODELS = ("claude-opus-5", "claude-sonnet-5", "claude-sonnet-4-6", SECONDARY_MODEL)
 DAYS = 12
 

@@ -7,7 +7,7 @@ datasources:
     url: http://prometheus:9090
     isDefault: true
     jsonData:
-      timeInterval: 30s
+      timeInterval: 1m
       httpMethod: POST
   - name: Alertmanager
     uid: alertmanager
