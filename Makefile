@@ -13,7 +13,7 @@ reference: .venv/run
 	$(BIN)/python -m fixtures.reference $(ARGS)
 
 test: .venv/dev
-	$(BIN)/pytest --numprocesses auto $(ARGS)
+	$(BIN)/pytest --numprocesses auto --dist loadfile $(ARGS)
 
 lint: .venv/dev
 	$(BIN)/ruff check .

@@ -8,7 +8,6 @@ import shutil
 
 import pytest
 
-from agent_cost import tail, workers
 from agent_cost.health import file_problems
 from agent_cost.readers import claude
 from tests.support.claude import encode, message_id, response, rollup, usage
@@ -148,38 +147,39 @@ def test_a_mutated_record_never_fails_its_file(world, seed):
     assert world.invoke("report", "--by", "day,session,task,model").exit_code == 0
 
 
-@pytest.fixture
-def in_parallel(monkeypatch):
-    monkeypatch.setattr(workers, "PARALLEL_BYTES", 0)
-    monkeypatch.setattr(workers, "BATCH_BYTES", 1)
-    monkeypatch.setattr(workers, "_cores", lambda: 2)
-    monkeypatch.setattr(workers.threading, "active_count", lambda: 1)
+def import_in_parallel(world, patch):
+    """Runs a report with a worker for even the smallest file, and `patch` applied in every process."""
+    (world.folder / "sitecustomize.py").write_text(
+        "from agent_cost import tail, workers\n"
+        f"workers.PARALLEL_BYTES, workers.BATCH_BYTES, workers._cores = 0, 1, lambda: 2\n{patch}"
+    )
+    result = world.run("report", "--format", "json", env={"PYTHONPATH": str(world.folder)}, timeout=60)
+    assert (result.returncode, result.stderr) == (0, "")
+    return json.loads(result.stdout)["total"]
 
 
-def test_workers_and_bounded_reads_give_the_ledger_of_one_plain_read(world, monkeypatch, request):
+def test_workers_and_bounded_reads_give_the_ledger_of_one_plain_read(world):
     for case in FIXTURES.glob("claude/*"):
         world.load(case)
-    whole, world.state = dump(world), world.folder / "second"
-    request.getfixturevalue("in_parallel")
-    monkeypatch.setattr(tail, "CHUNK", 64)
-    monkeypatch.setattr(tail, "BYTES_PER_READ", 1)
+    whole, tokens = dump(world), world.report().total.tokens
+    world.state = world.folder / "second"
+    assert import_in_parallel(world, "tail.CHUNK, tail.BYTES_PER_READ = 64, 1")["tokens"] == tokens
     assert dump(world) == whole
 
 
-@pytest.mark.skipif(not hasattr(os, "fork"), reason="the patched reader must reach the workers")
-def test_a_worker_that_dies_loses_nothing(world, monkeypatch, in_parallel):
-    parent, read = os.getpid(), claude.read
-
-    def deadly(path, *rest):
-        if os.getpid() != parent and path.endswith("3.jsonl"):
-            (world.folder / "died").touch()
-            os._exit(9)
-        return read(path, *rest)
-
-    monkeypatch.setattr(claude, "read", deadly)
+def test_a_worker_that_dies_loses_nothing(world):
     for name in range(8):
         world.write(response(), name=str(name))
-    assert (world.dollars(), (world.folder / "died").exists()) == (8, True)
+    deadly = f"""
+import multiprocessing, os, pathlib
+def read(jobs, read=workers.read):
+    if multiprocessing.parent_process() and jobs[0].path.endswith(b"3.jsonl"):
+        pathlib.Path({str(world.folder / "died")!r}).touch()
+        os._exit(9)
+    return read(jobs)
+workers.read = read
+"""
+    assert (import_in_parallel(world, deadly)["usd"], (world.folder / "died").exists()) == ("8", True)
 
 
 @pytest.mark.parametrize("error", [PermissionError(errno.EACCES, "Permission denied"), ZeroDivisionError()])

@@ -122,7 +122,8 @@ def test_spend_whose_transcript_is_gone_is_a_line_and_no_failure(world, spent, f
 
 
 def test_stored_sums_that_differ_from_the_responses_fail_every_breakdown(world, spent):
-    tamper(world, "UPDATE totals SET output = output + 40000")
+    for table in ("totals", "stream_totals"):
+        tamper(world, f"UPDATE {table} SET output = output + 40000")
     assert failures(world, pin="2026-08-02").keys() == {
         "models_sum",
         "buckets_sum",

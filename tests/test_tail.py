@@ -58,6 +58,8 @@ def test_a_bad_line_is_counted_and_the_rest_of_its_file_is_read(world, bad):
     [
         lambda text: b"\xef\xbb\xbf" + text,
         lambda text: text.replace(b"\n", b"\r\n"),
+        lambda text: text.replace(b"\n", b"\r"),
+        lambda text: text.replace(b":40000,", b":40000.0,").replace(b":80000,", b':"80000",'),
         lambda text: text.replace(b"\n", b"\n\n  \n"),
         lambda text: text.replace(b"\n", b"", 1),
         lambda text: text.replace(b"\n", b"\n" + b"\0" * 50, 1),
@@ -70,8 +72,9 @@ def test_a_bad_line_is_counted_and_the_rest_of_its_file_is_read(world, bad):
     ],
 )
 def test_other_spellings_give_the_clean_result(world, respell):
-    world.write(respell(encode(response(), response(1, 2), response(2, 4))))
-    assert (world.dollars(), rejected(world)) == (7, 0)
+    hidden = rollup(input=1_600_000, output=280_000)
+    world.write(respell(encode(response(), response(1, 2), response(2, 4), hidden)))
+    assert (world.dollars(), rejected(world)) == (15, 0)
 
 
 def test_a_record_written_after_a_torn_one_is_saved(world):

@@ -101,4 +101,5 @@ def _sources(ledger: Ledger, cut: Cut, streams: str, open_since: int | None) -> 
             f"{totals.BY_STREAM} WHERE {streams} AND s.id IN (SELECT stream FROM totals WHERE slot = {slot}) "
             f"AND r.time >= {max(slot, cut.since)} AND r.time < {min(slot + SLOT, cut.until)}"
         )
-        yield f"({totals.summed(ledger, responses, 'r.time')}) t CROSS JOIN streams s ON s.id = t.stream WHERE 1"
+        singles = totals.summed(ledger, responses, "r.time")
+        yield f"({singles}) t CROSS JOIN streams s ON s.id = t.stream WHERE 1"

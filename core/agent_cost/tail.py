@@ -48,6 +48,7 @@ class Lines(Generic[Record]):
         self.every_line = False  # A reader sets this while it waits for a record that has no mark.
         self._stream, self._form, self._batch = stream, form, batch
         self._line_start = offset
+        self._beside: list[Record] = []  # The records before the current one on its line.
         self._ended = False
 
     def records(self, budget: float = float("inf")) -> Iterator[Record]:
@@ -70,7 +71,7 @@ class Lines(Generic[Record]):
                         records, faults = self._salvage(view[start:end])
                         for fault in faults[:1]:
                             self.reject(fault)
-                        yield from records
+                        yield from self._sharing_a_line(records)
                     else:
                         yield record
                 start = end + 1
@@ -131,7 +132,13 @@ class Lines(Generic[Record]):
             if not faults:
                 self._line_start = self.offset
                 self.offset += len(self._rest)
-                yield from records
+                yield from self._sharing_a_line(records)
+
+    def _sharing_a_line(self, records: list[Record]) -> Iterator[Record]:
+        for record in records:
+            yield record
+            self._beside.append(record)
+        self._beside.clear()
 
     def _salvage(self, line: memoryview) -> tuple[list[Record], list[str]]:
         """The records and faults in a line that holds broken text, several records, or part of one."""
@@ -180,7 +187,8 @@ class Tail(Lines[Record]):
         )
 
     def earlier(self) -> Iterator[Record]:
-        """The records before the current line, latest first."""
+        """The records before the current one, latest first."""
+        yield from reversed(self._beside)
         end, window = self._line_start, 4096
         while end and window <= 4 * MAX_LINE:
             start = max(0, end - window)

@@ -80,7 +80,8 @@ def _examine(accounts: Accounts, found: Diagnosis) -> None:
         source.responses = (
             amount.responses if (amount := spend.rows.get((source.agent, source.folder))) else 0
         )
-    sums = checks.adds_up(spend, checks.recount(accounts, everything)), checks.counters(accounts)
+    total, by_task = checks.recount(accounts, everything), report(accounts, Query(("task",)))
+    sums = checks.adds_up(spend, total), checks.adds_up(by_task, total), checks.counters(accounts)
     found.ledger_faults += [check.detail for check in sums if not check.ok]
     found.problems = health.file_problems(ledger)
     found.dedup_conflicts = "" if (dedup := checks.dedup(accounts, everything)).ok else dedup.detail

@@ -117,6 +117,13 @@ def test_since_leaves_out_the_earlier_past_and_keeps_a_baseline(world):
     assert len(samples) < len(past(world))
 
 
+def test_until_stops_earlier_than_the_three_hours(world):
+    world.write(response(0, 2), response(START + 2 * DAY, 4))
+    lines = world.invoke("backfill", "--until", "2026-08-02").stdout.splitlines()
+    samples = [line.split()[1:] for line in lines if line.startswith("agent_cost_usd_total")]
+    assert samples[-1] == ["2.0", "1785715199.9995"]
+
+
 def test_repriced_history_keeps_the_dollars_that_were_exported(world):
     world.write(response(0, 8))
     world.now += DAY

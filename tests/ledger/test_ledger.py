@@ -83,17 +83,20 @@ def test_a_full_disk_loses_nothing_and_no_counter_runs_ahead(world, path):
     with stepper(world) as daemon:
         daemon.step()
         db = daemon.keeper._ledger.db
-        for spare_pages in (0, 30):
-            db.execute(
-                f"PRAGMA max_page_count = {db.execute('PRAGMA page_count').fetchone()[0] + spare_pages}"
-            )
-            if not spare_pages:
-                world.write([response(world.now, session=f"s{number}") for number in range(300)])
-            with pytest.raises(UserError, match="disk is full"):
-                daemon.step()
-            assert daemon.metrics().sum("usd_total") == 300
-        db.execute("PRAGMA max_page_count = 1000000")
-        assert daemon.step().sum("usd_total") == 600 == daemon.metrics().sum("session_usd_total")
+        world.write([response(world.now, session=f"s{number}") for number in range(300)])
+        [(full,)], recorded = db.execute("PRAGMA page_count"), set()
+        for pages in range(full, full + 100):
+            db.execute(f"PRAGMA max_page_count = {pages}")
+            try:
+                metrics = daemon.step()
+                break
+            except UserError as error:
+                recorded.add(
+                    (db.execute("SELECT count(*) FROM responses").fetchone()[0], "is full" in str(error))
+                )
+                assert daemon.metrics().sum("usd_total") == 300
+    assert recorded == {(300, True), (600, True)}, "it fills while recording, and again while crediting"
+    assert metrics.sum("usd_total") == 600 == metrics.sum("session_usd_total")
 
 
 def test_the_state_is_private_and_a_backup_never_overwrites(world, path):

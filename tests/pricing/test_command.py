@@ -2,7 +2,6 @@ import csv
 import io
 import json
 import os
-import shutil
 import time
 from pathlib import Path
 from unittest import mock
@@ -113,10 +112,10 @@ def test_check_fails_on_a_model_with_no_rate_until_an_overlay_gives_one(run, hom
 
 
 @pytest.mark.parametrize("name", HOMES)
-def test_every_model_and_bucket_in_a_fixture_has_a_rate(run, home, name):
+def test_every_model_and_bucket_in_a_fixture_has_a_rate(world, name):
     """Fixtures about missing rates say so in their names, and must then have one missing."""
-    shutil.copytree(HOMES[name], home, dirs_exist_ok=True)
-    rows = json.loads(run("report", "--by", "model,bucket", "--format", "json").stdout)["rows"]
+    world.load(HOMES[name].parent)
+    rows = world.json("report", "--by", "model,bucket")["rows"]
     unpriced = [
         (row["model"], row["bucket"]) for row in rows if row["unpriced_tokens"] or row["unpriced_searches"]
     ]

@@ -133,3 +133,10 @@ def test_text_about_committing_is_not_a_commit(tmp_path):
     rollout = Rollout().turn().call("spawn_agent", message=COMMAND).script("apply_patch", patch=COMMAND)
     rollout.execution("cat NOTES.md", f"{COMMAND}\n{PRINTED}").item("message", role="user", content=COMMAND)
     assert read(codex, rollout.save(tmp_path)).commit_calls == []
+
+
+def test_the_response_that_commits_comes_before_the_result_even_if_its_usage_is_logged_after(tmp_path):
+    rollout = Rollout().turn().call("exec_command", cmd=COMMAND).output(exited(0, PRINTED))
+    batch = read(codex, rollout.record(100, 1).record(200, 2).save(tmp_path))
+    closed = batch.commit_calls[-1].finished
+    assert [response.time <= closed for response in batch.responses.values()] == [True, False]

@@ -24,7 +24,7 @@ def place(recorder: Recorder) -> None:
     """Places new streams. An active folder outside any repository is checked again for a `git init`."""
     ledger = recorder.ledger
     cwds = ledger.column(
-        "SELECT cwd FROM streams WHERE worktree IS NULL UNION "
+        "SELECT cwd FROM streams WHERE project IS NULL UNION "
         "SELECT cwd FROM json_each(?) j CROSS JOIN streams s ON s.id = j.value WHERE worktree = '' "
         "ORDER BY 1",
         json.dumps(list(recorder.outdated)),

@@ -4,6 +4,7 @@ The remainder is the total, less the total before it, less the calls seen in bet
 evidence could mean that a call is counted twice, there is no remainder.
 """
 
+import json
 import re
 from collections import defaultdict
 from collections.abc import Iterator
@@ -43,12 +44,15 @@ class Span(msgspec.Struct):
 
 def note_changes(recorder: Recorder) -> None:
     """Marks the sessions that gained a response which one of their roll-ups may cover."""
-    recorder.ledger.db.executemany(
-        """INSERT OR IGNORE INTO underived
-        SELECT s.session FROM streams s JOIN streams kin USING (session) JOIN rollups r ON r.stream = kin.id
-        WHERE s.id = ? AND (r.time >= ? OR s.subagent != '') LIMIT 1""",
-        recorder.outdated.items(),
-    )
+    ledger = recorder.ledger
+    for stream, session, last in ledger.db.execute(
+        """SELECT s.id, s.session, max(r.time) FROM json_each(?) j CROSS JOIN streams s ON s.id = j.value
+        CROSS JOIN streams kin USING (session) CROSS JOIN rollups r ON r.stream = kin.id
+        WHERE s.session NOT IN underived GROUP BY 1""",
+        (json.dumps(list(recorder.outdated)),),
+    ).fetchall():
+        if recorder.outdated[stream] <= _reach(ledger, session, last):
+            ledger.db.execute("INSERT OR IGNORE INTO underived VALUES (?)", (session,))
 
 
 def derive(recorder: Recorder) -> None:
@@ -86,7 +90,10 @@ def spans(ledger: Ledger, session: str) -> Iterator[Span]:
     for rollup, _ in _load(ledger, "s.session = ?", session):
         sql = "SELECT s.session, r.time FROM responses r JOIN streams s ON s.id = r.stream WHERE r.key = ?"
         owner, opened = ledger.db.execute(sql, (rollup.opener,)).fetchone() or (session, rollup.time)
-        end, certain = _reach(ledger, session, rollup), owner == session and EARLIEST <= rollup.time < LATEST
+        end, certain = (
+            _reach(ledger, session, rollup.time),
+            owner == session and EARLIEST <= rollup.time < LATEST,
+        )
         if before := previous.get(rollup.started):
             span = Span(rollup, before.rollup, before.end, end)
         else:
@@ -110,7 +117,9 @@ def _load(ledger: Ledger, condition: str, value: object) -> list[tuple[Rollup, s
     """Roll-ups with their sessions, in the order in which they were written."""
     found = [
         (Rollup(key, stream, time, started, usd, _COUNTS.decode(counts), *links), session)
-        for session, key, stream, time, started, usd, counts, *links in ledger.db.execute(f"{_ROLLUPS} WHERE {condition}", (value,))
+        for session, key, stream, time, started, usd, counts, *links in ledger.db.execute(
+            f"{_ROLLUPS} WHERE {condition}", (value,)
+        )
     ]
     return sorted(found, key=lambda pair: (pair[0].time, sum(map(sum, pair[0].counts.values())), pair[0].key))
 
@@ -130,12 +139,12 @@ def _remainder(ledger: Ledger, session: str, span: Span) -> Iterator[tuple[str, 
                 yield spelling[family], kept
 
 
-def _reach(ledger: Ledger, session: str, rollup: Rollup) -> int:
+def _reach(ledger: Ledger, session: str, time: int) -> int:
     """Subagents can outlast the main transcript's last line, but none starts before its next response."""
     following = ledger.value(
         f"""SELECT min((SELECT min(time) FROM responses r WHERE r.stream = s.id AND r.time > ?
             AND r.key NOT LIKE '{PREFIX}%')) FROM streams s WHERE s.session = ? AND s.subagent = ''""",
-        rollup.time,
+        time,
         session,
     )
     return int(following or LATEST)

@@ -24,7 +24,7 @@ CREATE TABLE streams (
 );
 CREATE INDEX streams_by_session ON streams (session);
 CREATE INDEX streams_by_cwd ON streams (cwd);
-CREATE INDEX unplaced_streams ON streams (cwd) WHERE worktree IS NULL;
+CREATE INDEX streams_by_project ON streams (project);
 CREATE TABLE tariffs (
     id INTEGER PRIMARY KEY, model TEXT, provider TEXT, speed TEXT, tier TEXT, region TEXT, kind TEXT
 );

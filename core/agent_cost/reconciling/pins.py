@@ -27,7 +27,7 @@ class Pin(Struct, frozen=True):
     @property
     def streams(self) -> str:
         """The condition on streams `s`."""
-        return "(:project = '' OR s.project = :project)"
+        return "s.project = :project" if self.project else "1"
 
     @property
     def responses(self) -> str:

@@ -10,6 +10,7 @@ from agent_cost.amounts import Amount
 from agent_cost.facts import UNREADABLE, Response
 from agent_cost.ledger import Ledger, hidden
 from agent_cost.ledger.recording import RESPONSE_COLUMNS
+from agent_cost.merging import CONFLICT
 from agent_cost.money import display
 from agent_cost.readonly.files import printable
 from agent_cost.reconciling.checks import Check, listed
@@ -76,9 +77,14 @@ class _Comparison:
 
     def _compare(self, session: str, kept: Response) -> None:
         found = _find(self._fresh, kept.key)
-        if found and (found.counts, found.tariff, found.time) == (kept.counts, kept.tariff, kept.time):
+        lost = session in self.lost
+        if (
+            found
+            and found.counts == kept.counts
+            and (lost or (found.tariff, found.time) == (kept.tariff, kept.time))
+        ):
             self.matched += 1
-        elif session in self.lost and (not found or found.rank <= kept.rank):
+        elif lost and (not found or found.rank < kept.rank or kept.witness == CONFLICT):
             self.gone += self._accounts.price(kept.tariff, kept.time, kept.counts)[1]
         elif (found or any(kept.counts)) and not self._is_excused(session, kept.key):
             theirs = f"{found.counts} at {iso(found.time)}" if found else "missing"

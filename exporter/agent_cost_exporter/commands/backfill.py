@@ -23,6 +23,7 @@ Example:
     "--label", "extra", multiple=True, metavar="NAME=VALUE", help="Any other label that they carry."
 )
 @click.option("--since", metavar="TIME", help="Write nothing earlier, as after a rebuilt ledger.")
+@click.option("--until", metavar="TIME", help="Write nothing later, as for a Prometheus that is stopped.")
 @click.option("--output", type=click.Path(dir_okay=False, path_type=Path), help="[default: standard output]")
 @label_options
 @timezone_option
@@ -33,10 +34,12 @@ def command(
     instance: str | None,
     extra: tuple[str, ...],
     since: str | None,
+    until: str | None,
     output: Path | None,
 ) -> None:
     """Write the counters' past as OpenMetrics, for promtool."""
     from agent_cost import dates, times
+    from agent_cost.counters import past
     from agent_cost.counters.crediting import has_exported
     from agent_cost.ledger import explained
     from agent_cost_exporter.daemon.keeper import Keeper
@@ -44,8 +47,10 @@ def command(
     from agent_cost_exporter.metrics.privacy import Privacy
     from agent_cost_exporter.options import progress_bar
 
-    now = times.now()
-    start = dates.span(since, dates.zone(settings.timezone), now)[0] if since else 0
+    now, zone = times.now(), dates.zone(settings.timezone)
+    start = dates.span(since, zone, now)[0] if since else 0
+    if until:
+        now = min(now, dates.span(until, zone, now)[1] + past.MARGIN)
     target = backfill.target_labels(job, instance or settings.listen, extra)
     with settings.open_ledger() as ledger:
         if not has_exported(ledger):

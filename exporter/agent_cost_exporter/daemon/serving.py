@@ -2,8 +2,10 @@
 
 import logging
 import signal
+import sqlite3
 import threading
-from contextlib import ExitStack, suppress
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager
 
 from agent_cost.ledger import Ledger
 from agent_cost_exporter import VERSION
@@ -31,9 +33,8 @@ def serve(settings: Settings) -> None:
     handler.setFormatter(_PlainFormatter())
     logging.basicConfig(handlers=[handler])
     log.setLevel(logging.INFO)
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
     access, ready = Access(settings), threading.Event()
-    with suppress(KeyboardInterrupt), ExitStack() as stack:
+    with _until_signalled(), ExitStack() as stack:
         ledger = stack.enter_context(settings.open_ledger())
         stack.enter_context(ledger.exporting())
         keeper = Keeper(settings, ledger)
@@ -42,6 +43,26 @@ def serve(settings: Settings) -> None:
         _introduce(keeper, ledger, address)
         Loop(keeper, ready).run()
     log.info("Stopped.")
+
+
+@contextmanager
+def _until_signalled() -> Iterator[None]:
+    """A signal that lands inside a SQLite callback comes out as another error, and is still a clean stop."""
+    signalled = threading.Event()
+
+    def interrupt(*_: object) -> None:
+        signalled.set()
+        raise KeyboardInterrupt
+
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, interrupt)
+    try:
+        yield
+    except KeyboardInterrupt:
+        pass
+    except sqlite3.OperationalError:
+        if not signalled.is_set():
+            raise
 
 
 def _introduce(keeper: Keeper, ledger: Ledger, address: str) -> None:

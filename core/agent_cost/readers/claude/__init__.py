@@ -20,7 +20,7 @@ FOLDERS = {"projects": True}
 SIGNS = ("projects/*/*.jsonl",)
 
 # The second mark is in every roll-up and compaction.
-_FORMAT = Format(msgspec.json.Decoder(Line), (b'"usage"', b'Tokens"'), '{"parentUuid"')
+_FORMAT = Format(msgspec.json.Decoder(Line, strict=False), (b'"usage"', b'Tokens"'), '{"parentUuid"')
 _META = re.compile(r"([^/\\]+)[/\\]subagents[/\\](?:.*[/\\])?agent-([^/\\]+)\.meta\.json$")
 _COWORK = "Claude/local-agent-mode-sessions/**/.claude"
 

@@ -4,6 +4,7 @@ import os
 import re
 from datetime import datetime
 from hashlib import blake2b
+from itertools import islice
 from typing import TypeVar
 
 import msgspec
@@ -40,6 +41,8 @@ NAME = "claude"
 _UNIQUE_ID = re.compile(r"msg_\w{20,}", re.ASCII).fullmatch
 _SPAWNERS = ("Agent", "Task")
 _WATCHED_TOOLS = frozenset({"Bash", "PowerShell", *_SPAWNERS})
+# How many undated records may come between a roll-up and the line that dates it.
+_LOOK_BACK = 200
 _SIDE_CALLS = "model-calls"
 # What makes a line less likely to be the original of its response. A line's claim is the sum.
 _SIDECHAIN, _NESTED, _COPIED = 1, 2, 4
@@ -302,7 +305,9 @@ class Transcript:
             self.state.sent[bytes(line.uuid)] = model
 
     def _rollup(self, line: Line) -> None:
-        dated = next((earlier for earlier in self._lines.earlier() if earlier.timestamp), None)
+        dated = next(
+            (earlier for earlier in islice(self._lines.earlier(), _LOOK_BACK) if earlier.timestamp), None
+        )
         if not (line.model_usage and isinstance(line.start_time, int) and dated):
             return
         state, started = self.state, line.start_time

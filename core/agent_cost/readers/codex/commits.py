@@ -17,6 +17,7 @@ from agent_cost.facts import CommitCall
 from agent_cost.readers.codex import NAME
 from agent_cost.readers.codex.records import Item, ResponseItem
 from agent_cost.shell import commit_call, finished_calls
+from agent_cost.times import SECOND
 
 MAX_OPEN = 64
 
@@ -36,6 +37,13 @@ class OpenCall(Struct, array_like=True, gc=False):
 
 class Commits(Struct, array_like=True):
     open: list[OpenCall] = []
+    asked: int = 0  # When a response whose usage is still to come called for a commit.
+    answered: int = 0
+
+    def response_time(self, logged: int) -> int:
+        """A response's usage can be logged just after its commit's result, and still belongs before it."""
+        asked, self.asked = self.asked, 0
+        return min(asked, logged) if asked and (self.open or logged <= self.answered + SECOND) else logged
 
     def item(self, item: ResponseItem, stream: int, time: int, claim: int) -> Iterator[CommitCall]:
         if not item.call_id:
@@ -44,6 +52,7 @@ class Commits(Struct, array_like=True):
             yield from self._output(item, time)
         elif call := commit_call(f"{NAME}:{item.call_id}", stream, time, _command(item), claim):
             self.open = [*self.open[1 - MAX_OPEN :], OpenCall(call, item.name == "exec", item.call_id)]
+            self.asked = time
             yield call
         elif self.open:
             polled = {" ".join(found) for found in _POLL.findall(str(item.arguments or item.input))}
@@ -58,6 +67,7 @@ class Commits(Struct, array_like=True):
         callers = [waiting for waiting in self.open if waiting.call.key == call.key]
         for waiting in (callers or [waiting for waiting in self.open if waiting.scripted])[:1]:
             self.open.remove(waiting)
+            self.answered = time
             call.key, call.started = waiting.call.key, waiting.call.started
         yield from finished_calls(call, time, item.aggregated_output or "", item.exit_code != 0)
 
@@ -69,6 +79,7 @@ class Commits(Struct, array_like=True):
                 waiting.process = " ".join(running.groups())
             else:
                 self.open.remove(waiting)
+                self.answered = time
                 yield from calls
 
 

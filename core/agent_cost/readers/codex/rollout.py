@@ -144,7 +144,7 @@ class Rollout:
         record = records.usage_record(line.payload)
         if not state.thread.inherited or record.thread_id == state.thread.id:
             record.model = record.model or state.model
-            state.record, state.record_time = record, line.time
+            state.record, state.record_time = record, state.commits.response_time(line.time)
             self._batch.add(self._recorded_response(record))
 
     def _recorded_response(self, record: UsageRecord) -> Response:
@@ -165,7 +165,7 @@ class Rollout:
                 f"/{last.input_tokens}/{last.cached_input_tokens or 0}/{last.output_tokens}"
             )
             state.metered = True
-            self._batch.add(self._response(key, line.time, last, state.model))
+            self._batch.add(self._response(key, state.commits.response_time(line.time), last, state.model))
         if event.rate_limits != NULL:
             self._limits.see(event.rate_limits, line)
 
