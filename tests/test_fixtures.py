@@ -20,7 +20,9 @@ def test_a_fixture_gives_its_tokens_twice_and_is_left_untouched(world, case):
     with world.accounts() as accounts:
         wanted = Counter()
         for model, buckets in expected["tokens"].items():
-            wanted.update({(accounts.prices.canonical(model), bucket): count for bucket, count in buckets.items()})
+            wanted.update(
+                {(accounts.prices.canonical(model), bucket): count for bucket, count in buckets.items()}
+            )
     for _ in range(2):
         result = world.report("model", "bucket")
         assert {key: amount.tokens for key, amount in result.rows.items() if amount.tokens} == +wanted

@@ -51,6 +51,14 @@ class Report(Struct):
         index = self.query.by.index(dimension)
         return total([amount for key, amount in self.rows.items() if key[index] in values])
 
+    def unpriced(self) -> dict[tuple[str, str], Amount]:
+        """What has no rate, by model and reason."""
+        causes: dict[tuple[str, str], Amount] = {}
+        for (_, quote), amount in self.quotes.items():
+            if any(amount.unpriced):
+                causes[quote.model, quote.reason] = causes.get((quote.model, quote.reason), Amount()) + amount
+        return dict(sorted(causes.items()))
+
     def task_share(self) -> float | None:
         """The share of spend that has a task, in a report that is grouped by task."""
         return 1 - self.part("task", *RESERVED).usd / self.total.usd if self.total.usd else None

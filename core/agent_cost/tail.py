@@ -153,6 +153,8 @@ class Lines(Generic[Record]):
                 records.append(self._form.decoder.decode(clean))
             except msgspec.ValidationError as error:
                 faults.append(without_content(error))
+            except MemoryError:
+                return records, [*faults, "too large to repair in the memory there is"]
             except (ValueError, RecursionError, msgspec.DecodeError):
                 faults.append("not valid JSON")
                 at = text.find(self._form.opener, at + 1) % (len(text) + 1)

@@ -88,12 +88,9 @@ def _examine(accounts: Accounts, found: Diagnosis) -> None:
     found.repositories = dict(
         ledger.db.execute("SELECT path, problem FROM worktrees WHERE problem != ?", (GONE,))
     )
-    lacking = {rated: amount for rated, amount in spend.quotes.items() if any(amount.unpriced)}
-    causes: dict[tuple[str, str], Unpriced] = {}
-    for (_, quote), amount in lacking.items():
-        cause = causes.setdefault((quote.model, quote.reason), Unpriced(quote.model, 0, 0, quote.reason))
-        cause.tokens += amount.unpriced_tokens
-        cause.searches += amount.unpriced[-1]
-    found.unpriced = sorted(causes.values(), key=lambda cause: -cause.tokens)
-    if lacking:
-        found.overlay = overlay_template({tariff for tariff, _ in lacking}, now(), accounts.prices)
+    found.unpriced = [
+        Unpriced(model, amount.unpriced_tokens, amount.unpriced[-1], reason)
+        for (model, reason), amount in spend.unpriced().items()
+    ]
+    if lacking := {tariff for (tariff, _), amount in spend.quotes.items() if any(amount.unpriced)}:
+        found.overlay = overlay_template(lacking, now(), accounts.prices)

@@ -44,6 +44,17 @@ def format_option(*formats: str) -> Callable[[Action], Action]:
     return click.option("--format", "form", type=choice, default="table", show_default=True)
 
 
+def access_options(action: Action) -> Action:
+    """The flags that say who can reach the daemon."""
+    for option in (
+        click.option("--allow-host", multiple=True, metavar="NAME", help="Also answer to this Host header."),
+        click.option("--token-file", metavar="FILE", help="Holds the token that is needed off loopback."),
+        click.option("--listen", metavar="HOST:PORT", help="[default: 127.0.0.1:19464]"),
+    ):
+        option(action)
+    return action
+
+
 def label_options(action: Action) -> Action:
     """The flags that shape the exported series."""
     names = click.Choice(["project", "session", "task"], case_sensitive=False)

@@ -107,7 +107,7 @@ def notes(accounts: Accounts, report: Report) -> list[str]:
     """What a reader of the total must also know."""
     total, found = report.total, []
     if any(total.unpriced):
-        models = sorted({quote.model for (_, quote), amount in report.quotes.items() if any(amount.unpriced)})
+        models = sorted({model for model, _ in report.unpriced()})
         named = ", ".join(models[:3]) + (f" and {len(models) - 3:,} more" if models[3:] else "")
         searches = f" and {total.unpriced[-1]:,} searches" if total.unpriced[-1] else ""
         found.append(

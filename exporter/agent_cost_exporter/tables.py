@@ -29,7 +29,11 @@ def report_table(report: Report, limit: int = 0) -> str:
 
 
 def amounts_table(
-    titles: Sequence[str], entries: Sequence[tuple[list[str], Amount]], total: Amount, split: bool = True, last: str = "Total"
+    titles: Sequence[str],
+    entries: Sequence[tuple[list[str], Amount]],
+    total: Amount,
+    split: bool = True,
+    last: str = "Total",
 ) -> str:
     """Dollars by bucket where there is room for them, and each bucket's share where there is not."""
     labelled = [*entries, ([last, *[""] * (len(titles) - 1)], total)]

@@ -35,7 +35,9 @@ def test_a_write_splits_by_lifetime_and_defaults_to_five_minutes(world):
 @pytest.mark.parametrize("fork", ["a-fork", "z-fork"])
 def test_a_copy_is_credited_to_the_session_that_paid(world, fork):
     original = response(0, 3, session="parent")
-    world.write(original | {"sessionId": fork, "requestSessionId": "parent"}, response(60, 2, session=fork), name=fork)
+    world.write(
+        original | {"sessionId": fork, "requestSessionId": "parent"}, response(60, 2, session=fork), name=fork
+    )
     assert world.dollars("session") == {"parent": 3, fork: 2}
     world.write(original, name="parent")
     assert world.dollars("session") == {"parent": 3, fork: 2}
@@ -52,13 +54,19 @@ def test_an_unmarked_copy_is_known_by_being_older_than_its_file(world, fork):
 
 def test_a_side_question_replays_the_main_agent_without_taking_its_spend(world):
     original = response(0, 3)
-    world.write(original | {"isSidechain": True, "agentId": "aside"}, response(9, 1, agent="aside"), name="agent-aside")
+    world.write(
+        original | {"isSidechain": True, "agentId": "aside"},
+        response(9, 1, agent="aside"),
+        name="agent-aside",
+    )
     world.write(original)
     assert world.dollars("subagent") == {"main": 3, "aside": 1}
 
 
 def test_a_gateway_with_one_id_for_everything_is_split_by_prompt(world):
-    world.write([response(at, id="relay", used=usage(input=size, output=5)) for at, size in enumerate((10, 10, 20))])
+    world.write(
+        [response(at, id="relay", used=usage(input=size, output=5)) for at, size in enumerate((10, 10, 20))]
+    )
     assert tokens(world) == {"input": 30, "output": 10}
 
 
@@ -81,14 +89,22 @@ def test_iterations_outside_the_top_level_are_calls_of_their_own(world):
     }
 
 
-@pytest.mark.parametrize(("output", "category", "billed"), [(9, "cyber", 109), (0, "bio", 100), (0, "cyber", 0)])
+@pytest.mark.parametrize(
+    ("output", "category", "billed"), [(9, "cyber", 109), (0, "bio", 100), (0, "cyber", 0)]
+)
 def test_a_declined_attempt_is_billed_if_it_spoke_or_for_some_categories(world, output, category, billed):
-    steps = [usage(input=100, output=output, type="message", model="claude-fable-5"), usage(output=7, type="fallback_message")]
+    steps = [
+        usage(input=100, output=output, type="message", model="claude-fable-5"),
+        usage(output=7, type="fallback_message"),
+    ]
     same, used = message_id(), usage(output=7, iterations=steps)
     notice = {"type": "fallback", "trigger": {"category": category}}
     world.write(response(id=same, used=used), response(id=same, used=used, content=[notice]))
     result = world.report("model")
-    assert (result.part("model", "claude-fable-5").tokens, result.part("model", "claude-opus-5").tokens) == (billed, 7)
+    assert (result.part("model", "claude-fable-5").tokens, result.part("model", "claude-opus-5").tokens) == (
+        billed,
+        7,
+    )
 
 
 def test_search_fees_are_dollars_without_tokens(world):
@@ -107,15 +123,27 @@ def test_a_response_nested_in_progress_counts_once_with_its_own_file(world):
 
 def test_usage_inside_tool_data_and_placeholders_add_nothing(world):
     lookalike = response(0, 99)
-    world.write(tool(0, "Write", lookalike, json.dumps(lookalike), result=lookalike["message"]), response(model="<synthetic>"))
+    world.write(
+        tool(0, "Write", lookalike, json.dumps(lookalike), result=lookalike["message"]),
+        response(model="<synthetic>"),
+    )
     assert world.dollars("model") == {"claude-opus-5": 1}
 
 
 def test_the_compaction_call_takes_its_model_from_two_records_before(world):
     side = {"agent": "model-calls"}
-    sent = line("attachment", 1, attachment={"type": "model_call", "source": "compact", "sent": {"model": "claude-sonnet-5"}}, **side)
+    sent = line(
+        "attachment",
+        1,
+        attachment={"type": "model_call", "source": "compact", "sent": {"model": "claude-sonnet-5"}},
+        **side,
+    )
     between = prompt(1, **side) | {"parentUuid": sent["uuid"]}
-    came = {"type": "model_call", "source": "compact", "came": {"requestId": "req_1", "usage": usage(output=100_000)}}
+    came = {
+        "type": "model_call",
+        "source": "compact",
+        "came": {"requestId": "req_1", "usage": usage(output=100_000)},
+    }
     name = "s1/subagents/model-calls/calls.jsonl.record"
     world.write(sent, between, name=name)
     assert world.dollars() == 0
@@ -128,7 +156,8 @@ def test_subagents_keep_their_parents_and_types_and_boundaries_their_sizes(world
     meta = {"agentType": "Plan", "parentAgentId": "a1"}
     world.transcript("s1/subagents/agent-a2.meta.json").write_text(json.dumps(meta))
     with world.accounts() as accounts:
-        sql = "SELECT id, coalesce(a.parent, s.parent), coalesce(a.type, s.type) FROM subagents a LEFT JOIN spawns s ON key = spawn"
+        sql = """SELECT id, coalesce(a.parent, s.parent), coalesce(a.type, s.type)
+            FROM subagents a LEFT JOIN spawns s ON key = spawn"""
         assert sorted(accounts.ledger.db.execute(sql)) == [("a1", "", "Explore"), ("a2", "a1", "Plan")]
         assert accounts.ledger.column("SELECT context FROM boundaries") == [1234]
 
@@ -186,7 +215,13 @@ class TestHiddenCalls:
         return rollup(input=millions * self.MILLION, **fields)
 
     def test_they_are_the_remainder_dated_at_the_line_before(self, world):
-        world.write(self.call(1), prompt(30), {"type": "last-prompt"}, self.total(3, searches=2), self.total(3, searches=2))
+        world.write(
+            self.call(1),
+            prompt(30),
+            {"type": "last-prompt"},
+            self.total(3, searches=2),
+            self.total(3, searches=2),
+        )
         assert world.dollars("kind") == {"response": 5, "hidden": 10.02}
         with world.accounts() as accounts:
             assert responses(accounts, "s1")[-1].time == START + 30_000
@@ -213,14 +248,22 @@ class TestHiddenCalls:
     def test_a_fork_that_names_no_parent_counts_nothing_twice(self, world, fork):
         first = self.call(1, session="parent")
         world.write(first, self.total(1, session="parent"), name="parent")
-        world.write(first | {"sessionId": fork}, self.call(50, session=fork), self.total(2, session=fork), name=fork)
+        world.write(
+            first | {"sessionId": fork}, self.call(50, session=fork), self.total(2, session=fork), name=fork
+        )
         assert world.dollars("kind") == {"response": 10}
 
     def test_a_total_below_its_own_lines_or_under_another_name_adds_nothing(self, world):
         world.write(response(1, used=usage(input=5, output=9)), rollup(input=50, output=1))
-        world.write(self.call(1, session="s2"), self.total(1, session="s2", started=7, model="arn:aws:bedrock:x"), name="s2")
+        world.write(
+            self.call(1, session="s2"),
+            self.total(1, session="s2", started=7, model="arn:aws:bedrock:x"),
+            name="s2",
+        )
         assert world.dollars("kind").keys() == {"response"}
 
     def test_their_sum_is_not_taken_for_one_long_prompt(self, world):
-        world.write(prompt(1_770_000_000_000), rollup(model="claude-sonnet-4-5", started=5, input=self.MILLION))
+        world.write(
+            prompt(1_770_000_000_000), rollup(model="claude-sonnet-4-5", started=5, input=self.MILLION)
+        )
         assert world.dollars() == 3

@@ -3,7 +3,16 @@
 from agent_cost.facts import BUCKETS
 from tests.support.world import contents
 
-_TABLES = ("commit_calls", "subagents", "spawns", "boundaries", "rollups", "scored_commits", "closings", "totals")
+_TABLES = (
+    "commit_calls",
+    "subagents",
+    "spawns",
+    "boundaries",
+    "rollups",
+    "scored_commits",
+    "closings",
+    "totals",
+)
 
 
 def dump(world):

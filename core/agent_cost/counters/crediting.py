@@ -55,7 +55,7 @@ def has_exported(ledger: Ledger) -> bool:
 
 
 class Counters:
-    """Needs `Ledger.exporting`. After a failed `credit`, what it holds is ahead of the ledger: make a new one."""
+    """Needs `Ledger.exporting`. A failed `credit` leaves it ahead of the ledger, so make a new one."""
 
     def __init__(self, accounts: Accounts, budget: int, dropped: Collection[str] = ()) -> None:
         self.accounts, self._ledger, self._db = accounts, accounts.ledger, accounts.ledger.db
@@ -115,19 +115,20 @@ class Counters:
             f"FROM responses r WHERE id > {watermark} AND {streaming}"
         )
         new = f"r.id > {watermark} AND NOT ({streaming})"
-        # An import is what was spent long before the daemon last looked, or in a folder that it has not watched.
-        imported = (
-            "1"
-            if first
-            else f"""(r.time < {min(now, ledger.recall("watched_until")) - DAY} OR (
-            r.time < {now - LIVE_WINDOW} AND s.source NOT IN (
-                SELECT value FROM json_each((SELECT value FROM meta WHERE name = 'watched')))))"""
-        )
+        imported = "1" if first else self._is_import()
         self._import(f"{new} AND {imported}")
         others = totals.summed(ledger, f"{_WITH_STREAMS} WHERE {new} AND NOT {imported}", "r.time")
         for stream, time, model, amount in self._priced(others):
             self._post(spender(ledger, stream), time, model, amount, live_or_late(time, now))
         ledger.remember(WATERMARK, last)
+
+    def _is_import(self) -> str:
+        """The condition on spend from long before the daemon last looked, or in a folder new to it."""
+        long_ago = min(self._now, self._ledger.recall("watched_until")) - DAY
+        watched = "SELECT value FROM json_each((SELECT value FROM meta WHERE name = 'watched'))"
+        return (
+            f"(r.time < {long_ago} OR (r.time < {self._now - LIVE_WINDOW} AND s.source NOT IN ({watched})))"
+        )
 
     def _import(self, chosen: str) -> None:
         ledger, now = self._ledger, self._now

@@ -84,15 +84,9 @@ def dedup(accounts: Accounts, pin: Pin) -> Check:
 
 
 def priced(by_model: Report) -> Check:
-    causes = {
-        f"{quote.model} ({quote.reason})"
-        for (_, quote), amount in by_model.quotes.items()
-        if any(amount.unpriced)
-    }
+    causes = [f"{model} ({reason})" for model, reason in by_model.unpriced()]
     if not causes:
         return Check(PRICED, True, "every token has a rate")
     total = by_model.total
     searches = f" and {total.unpriced[-1]:,} searches" if total.unpriced[-1] else ""
-    return Check(
-        PRICED, False, f"{total.unpriced_tokens:,} tokens{searches} have no rate: {listed(sorted(causes))}"
-    )
+    return Check(PRICED, False, f"{total.unpriced_tokens:,} tokens{searches} have no rate: {listed(causes)}")

@@ -5,6 +5,8 @@ from typing import Any
 
 import click
 
+from agent_cost_exporter.options import access_options
+
 _EXAMPLES = """\b
 Examples:
   agent-cost demo
@@ -14,13 +16,7 @@ Examples:
 
 # Not `with_settings`: the demo never reads the user's config, folders or ledger.
 @click.command(epilog=_EXAMPLES)
-@click.option("--listen", metavar="HOST:PORT", help="[default: 127.0.0.1:19464]")
-@click.option(
-    "--token-file", metavar="FILE", help="Holds the token that clients must send. Needed off loopback."
-)
-@click.option(
-    "--allow-host", multiple=True, metavar="NAME", help="Also answer to this name in the Host header."
-)
+@access_options
 def command(**flags: Any) -> None:
     """Serve a synthetic month of work, with live activity, to try the product."""
     from tempfile import TemporaryDirectory

@@ -35,17 +35,27 @@ def command(settings: "Settings", form: str) -> None:
 
 def _sections(found: "Diagnosis") -> Iterator[str]:
     searched = [
-        f"{one.agent}: {one.folder}: " + (f"{one.files:,} files, {one.responses:,} responses" if one.found else "not found")
+        f"{one.agent}: {one.folder}: "
+        + (f"{one.files:,} files, {one.responses:,} responses" if one.found else "not found")
         for one in found.sources
     ]
     yield _section("Folders searched", searched, len(searched))
     problems = [f"{one.path}: {one.kind} ({one.count:,}): {one.detail}" for one in found.problems]
-    yield _section("Rejected or unreadable", [*problems, *filter(None, [found.dedup_conflicts])] or ["nothing"])
+    yield _section(
+        "Rejected or unreadable", [*problems, *filter(None, [found.dedup_conflicts])] or ["nothing"]
+    )
     if found.repositories:
-        yield _section("Repositories that cannot be read", [f"{path}: {why}" for path, why in found.repositories.items()])
-    sheets = [f"{one['name']}: checked {one['checked']}" + ", stale" * bool(one["stale"]) for one in found.sheets]
+        yield _section(
+            "Repositories that cannot be read", [f"{path}: {why}" for path, why in found.repositories.items()]
+        )
+    sheets = [
+        f"{one['name']}: checked {one['checked']}" + ", stale" * bool(one["stale"]) for one in found.sheets
+    ]
     yield _section("Price sheets", sheets)
-    unpriced = [f"{one.model}: {one.tokens:,} tokens, {one.searches:,} searches: {one.reason}" for one in found.unpriced]
+    unpriced = [
+        f"{one.model}: {one.tokens:,} tokens, {one.searches:,} searches: {one.reason}"
+        for one in found.unpriced
+    ]
     yield _section("Models that lack rates", unpriced or ["none"])
     yield _section("Ledger", [found.ledger, *(found.ledger_faults or ["sound"])])
     if found.overlay:

@@ -10,6 +10,7 @@ if TYPE_CHECKING:
 
 _ROWS = 5
 _WINDOWS = {"Today": "today", "Last 7 days": "7d", "Last 30 days": "30d", "All time": ""}
+_NOTHING = "Name a folder with --source, or try `agent-cost demo`."
 _NEXT = "More: `agent-cost report --help`, or `agent-cost serve` for the page and the metrics."
 
 
@@ -25,18 +26,26 @@ def command(settings: "Settings") -> None:
     with caught_up(settings) as accounts:
 
         def spend(since: str, *by: str) -> Report:
-            return report(accounts, reports.read_query(accounts, {"since": [since], "by": by}, settings.timezone))
+            return report(
+                accounts, reports.read_query(accounts, {"since": [since], "by": by}, settings.timezone)
+            )
 
         *recent, (_, ever) = windows = [(title, spend(since)) for title, since in _WINDOWS.items()]
         if not ever.total.responses:
             looked = "".join(f"\n  {source.agent}: {plain(source.label)}" for source in settings.sources())
-            click.echo(f"No spend found yet. Looked in:{looked}\nName a folder with --source, or try `agent-cost demo`.")
+            click.echo(f"No spend found yet. Looked in:{looked}\n{_NOTHING}")
             return
         title, _ = windows[-2] if recent[-1][1].total.responses else windows[-1]
         parts = [spend(_WINDOWS[title], name) for name in ("model", "project", "task")]
-        notes = [f"{parts[-1].task_share() or 0:.1%} of that has a task.", *reports.notes(accounts, ever), reports.BASIS]
+        notes = [
+            f"{parts[-1].task_share() or 0:.1%} of that has a task.",
+            *reports.notes(accounts, ever),
+            reports.BASIS,
+        ]
         sections = [
-            amounts_table(["Period"], [([name], result.total) for name, result in recent], ever.total, last="All time"),
+            amounts_table(
+                ["Period"], [([name], result.total) for name, result in recent], ever.total, last="All time"
+            ),
             f"{title}:",
             *(report_table(part, _ROWS) for part in parts),
             "\n".join(map(paragraph, [*notes, _NEXT])),

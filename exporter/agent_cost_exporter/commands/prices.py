@@ -149,16 +149,10 @@ def _check(settings: "Settings", form: str) -> None:
 
 
 def _findings(settings: "Settings") -> list[tuple[str, str, int, int, str]]:
-    from agent_cost.amounts import Amount
     from agent_cost.query import Query, report
 
-    unpriced: dict[tuple[str, str], Amount] = {}
-    with caught_up(settings) as accounts:
-        now = accounts.clock()
-        for (_, quote), amount in report(accounts, Query()).quotes.items():
-            if any(amount.unpriced):
-                cause = quote.model, quote.reason
-                unpriced[cause] = unpriced.get(cause, Amount()) + amount
+    with caught_up(settings, tasks=False) as accounts:
+        now, unpriced = accounts.clock(), report(accounts, Query()).unpriced()
     return [
         (
             "stale",
@@ -171,5 +165,5 @@ def _findings(settings: "Settings") -> list[tuple[str, str, int, int, str]]:
         if sheet.stale(now)
     ] + [
         ("unpriced", model, amount.unpriced_tokens, amount.unpriced[-1], reason)
-        for (model, reason), amount in sorted(unpriced.items())
+        for (model, reason), amount in unpriced.items()
     ]

@@ -83,7 +83,7 @@ def _sections(accounts: "Accounts", result: "Reconciliation") -> Iterator[str]:
     if clients := result.clients:
         theirs, ours = sum(one.theirs for one in clients), sum(one.ours for one in clients)
         facts.append(
-            f"For {len(clients):,} session(s) the client recorded {display(theirs)}; we count {display(ours)}."
+            f"For {len(clients):,} session(s) the client says {display(theirs)}, and we {display(ours)}."
         )
     sheets = ", ".join(f"{sheet.name} (checked {sheet.checked})" for sheet in accounts.prices.sheets)
     facts += [

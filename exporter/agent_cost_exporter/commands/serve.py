@@ -2,7 +2,7 @@ from typing import TYPE_CHECKING
 
 import click
 
-from agent_cost_exporter.options import label_options, timezone_option, with_settings
+from agent_cost_exporter.options import access_options, label_options, timezone_option, with_settings
 
 if TYPE_CHECKING:
     from agent_cost_exporter.settings import Settings
@@ -16,13 +16,7 @@ Examples:
 
 
 @click.command(epilog=_EXAMPLES)
-@click.option("--listen", metavar="HOST:PORT", help="[default: 127.0.0.1:19464]")
-@click.option(
-    "--token-file", metavar="FILE", help="Holds the token that clients must send. Needed off loopback."
-)
-@click.option(
-    "--allow-host", multiple=True, metavar="NAME", help="Also answer to this name in the Host header."
-)
+@access_options
 @label_options
 @timezone_option
 @with_settings

@@ -16,7 +16,7 @@ from agent_cost_exporter.output import plain
 from agent_cost_exporter.settings import Settings
 from agent_cost_exporter.web.access import Access
 from agent_cost_exporter.web.app import App
-from agent_cost_exporter.web.server import listening
+from agent_cost_exporter.web.server import listen
 
 log = logging.getLogger("agent-cost")
 
@@ -39,7 +39,7 @@ def serve(settings: Settings) -> None:
         stack.enter_context(ledger.exporting())
         keeper = Keeper(settings, ledger)
         stack.enter_context(otlp.pushing(lambda: keeper.snapshot, ready))
-        address = stack.enter_context(listening(access.guard(App(keeper, ready)), access.host, access.port))
+        address = listen(access.guard(App(keeper, ready)), access.host, access.port)
         _introduce(keeper, ledger, address)
         Loop(keeper, ready).run()
     log.info("Stopped.")

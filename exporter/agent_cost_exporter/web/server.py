@@ -4,8 +4,6 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager
 from typing import Any
 
 from waitress.server import TcpWSGIServer
@@ -30,9 +28,8 @@ class _Server(TcpWSGIServer):
         super().handle_accept()
 
 
-@contextmanager
-def listening(handler: Handler, host: str, port: int) -> Iterator[str]:
-    """Serves in the background, and gives the address that was bound."""
+def listen(handler: Handler, host: str, port: int) -> str:
+    """Serves in the background until the process ends, and returns the address that was bound."""
     try:
         bound = socket.create_server((host, port), family=socket.AF_INET6 if ":" in host else socket.AF_INET)
     except OSError as error:
@@ -55,7 +52,4 @@ def listening(handler: Handler, host: str, port: int) -> Iterator[str]:
         ident="agent-cost",
     )
     threading.Thread(target=server.run, name="http", daemon=True).start()
-    try:
-        yield f"{f'[{host}]' if ':' in host else host}:{bound.getsockname()[1]}"
-    finally:
-        server.accepting = False
+    return f"{f'[{host}]' if ':' in host else host}:{bound.getsockname()[1]}"

@@ -1,11 +1,14 @@
 """The parts of Claude Code's records that are read. The decoder skips everything else."""
 
 from datetime import datetime
-from typing import Annotated
+from typing import Annotated, TypeVar
 
-from msgspec import Meta, Raw, Struct, field
+from msgspec import DecodeError, Meta, Raw, Struct, ValidationError, field, json
 
 from agent_cost.facts import Count, Name
+from agent_cost.times import instant
+
+Shape = TypeVar("Shape")
 
 
 class CacheSplit(Struct, gc=False):
@@ -142,3 +145,17 @@ class AgentMeta(Struct, rename="camel"):
     parent_agent_id: Name | None = None
     tool_use_id: Name | None = None
     spawn_depth: int | None = None
+
+
+def time_of(line: Line) -> int:
+    if line.timestamp is None:
+        raise ValidationError("a record has no timestamp")
+    return instant(line.timestamp)
+
+
+def lenient(raw: Raw, shape: type[Shape]) -> Shape | None:
+    """Tools' input and output take any shape, and an odd one is no fault in the transcript."""
+    try:
+        return json.decode(str(raw, "utf-8", "replace"), type=shape)
+    except DecodeError:
+        return None

@@ -2,10 +2,8 @@
 
 import os
 import re
-from datetime import datetime
 from hashlib import blake2b
 from itertools import islice
-from typing import TypeVar
 
 import msgspec
 from msgspec import Raw, Struct, field, msgpack
@@ -20,34 +18,27 @@ from agent_cost.facts import (
     RESPONSE,
     UNKNOWN_FORMAT,
     Boundary,
-    CommitCall,
     Response,
     Rollup,
-    Spawn,
     Stream,
-    Subagent,
 )
 from agent_cost.merging import EXCUSED, witness
 from agent_cost.readers.claude import records
-from agent_cost.readers.claude.records import Block, Line, Message, Usage
+from agent_cost.readers.claude.records import Line, Message, Usage, lenient, time_of
+from agent_cost.readers.claude.tools import WATCHED, OpenCalls
 from agent_cost.readers.claude.usage import BILLED_REFUSALS, counts, extra_calls, rolled_up, tariff
 from agent_cost.readonly.files import printable
-from agent_cost.shell import commit_call, finished_calls
 from agent_cost.tail import Tail, without_content
-from agent_cost.times import HOUR, instant
+from agent_cost.times import instant
 
 NAME = "claude"
 
 _UNIQUE_ID = re.compile(r"msg_\w{20,}", re.ASCII).fullmatch
-_SPAWNERS = ("Agent", "Task")
-_WATCHED_TOOLS = frozenset({"Bash", "PowerShell", *_SPAWNERS})
 # How many undated records may come between a roll-up and the line that dates it.
 _LOOK_BACK = 200
 _SIDE_CALLS = "model-calls"
 # What makes a line less likely to be the original of its response. A line's claim is the sum.
 _SIDECHAIN, _NESTED, _COPIED = 1, 2, 4
-
-Shape = TypeVar("Shape")
 
 
 class Place(Struct, array_like=True, gc=False):
@@ -74,8 +65,7 @@ class State(Struct, array_like=True):
 
     opened: int = 0  # The first timestamp. Lines older than it were copied in.
     turn: Turn | None = None
-    commits: dict[str, CommitCall] = field(default_factory=dict)  # Calls that await their result.
-    spawns: dict[str, int] = field(default_factory=dict)
+    calls: OpenCalls = field(default_factory=OpenCalls)
     sent: dict[bytes, str] = field(default_factory=dict)  # The model of each side call under way.
     copied: tuple[str, int] = ("", 0)  # The session and time of the last response copied from a parent.
     opener: str = ""
@@ -110,7 +100,7 @@ class Transcript:
     def _pay_attention(self) -> None:
         state = self.state
         self._lines.every_line = (
-            self._holds_side_calls or not state.opened or bool(state.commits or state.spawns)
+            self._holds_side_calls or not state.opened or bool(state.calls.commits or state.calls.spawns)
         )
 
     def _take(self, line: Line, claim: int) -> None:
@@ -124,7 +114,8 @@ class Transcript:
             self._side_call(line)
         elif line.type == "user":
             if isinstance(message, Message) and isinstance(message.content, list) and line.timestamp:
-                self._results(line, message.content, instant(line.timestamp))
+                self.state.calls.finish(message.content, line, self._batch)
+                self._pay_attention()
         elif line.type == "progress":
             self._progress(line)
         elif line.type == "cost-state":
@@ -145,8 +136,9 @@ class Transcript:
         if turn is None or not repeats:
             turn = self._turn(line, message.id, usage, claim)
         for block in message.content if type(message.content) is list else ():
-            if block.name in _WATCHED_TOOLS:
-                self._tool_call(block, line, turn)
+            if block.name in WATCHED:
+                if self.state.calls.start(block, line, turn.place.stream, turn.claim, self._batch):
+                    self._pay_attention()
             elif block.trigger is not None:
                 turn.refusal_billed |= block.trigger.category in BILLED_REFUSALS
                 repeats = False
@@ -171,15 +163,14 @@ class Transcript:
         state = self.state
         if state.turn is not None and state.turn.key == key:
             return state.turn
-        time, place = _time(line.timestamp), self._place(line)
+        time, place = time_of(line), self._place(line)
         state.turn = turn = Turn(key, time, place, claim + (place.claim | _COPIED * (time < state.opened)))
         if place.claim >= _COPIED:
             state.copied = place.stream.session, time
         elif not state.opener:
             state.opener = key
         if self._lines.every_line:
-            state.commits = {use: call for use, call in state.commits.items() if time - call.started < HOUR}
-            state.spawns = {use: at for use, at in state.spawns.items() if time - at < HOUR}
+            state.calls.forget_abandoned(time)
             self._pay_attention()
         return turn
 
@@ -237,44 +228,6 @@ class Transcript:
             self._last_place = said, Place(stream, self._batch.stream(stream), claim, kind)
         return self._last_place[1]
 
-    def _tool_call(self, block: Block, line: Line, turn: Turn) -> None:
-        spawns = block.name in _SPAWNERS
-        if not (block.id and (spawns or contains(bytes(block.input), b"commit"))):
-            return
-        given, time = _lenient(block.input, records.ToolInput) or records.ToolInput(), _time(line.timestamp)
-        if spawns:
-            self._batch.spawns.append(
-                Spawn(block.id, turn.place.stream.subagent, given.subagent_type, turn.claim)
-            )
-            self.state.spawns[block.id] = time
-        elif call := commit_call(block.id, turn.place.number, time, given.command, turn.claim):
-            self._batch.commit_calls.append(call)
-            self.state.commits[block.id] = call
-        self._pay_attention()
-
-    def _results(self, line: Line, blocks: list[Block], time: int) -> None:
-        for block in blocks:
-            use = block.tool_use_id or ""
-            call, spawned = self.state.commits.pop(use, None), self.state.spawns.pop(use, None)
-            if call or spawned:
-                result = _lenient(line.tool_use_result, records.ToolResult) or records.ToolResult()
-                if call:
-                    self._committed(call, block, result, time)
-                elif result.agent_id:
-                    session = self._place(line).stream.session
-                    self._batch.subagents.append(Subagent(session, result.agent_id, spawn=use))
-                self._pay_attention()
-
-    def _committed(self, call: CommitCall, block: Block, result: records.ToolResult, time: int) -> None:
-        output = _lenient(block.content, str) or "\n".join(
-            part.text for part in _lenient(block.content, list[records.Text]) or ()
-        )
-        noted = result.git_operation and result.git_operation.commit
-        for done in finished_calls(call, time, output, bool(block.is_error)):
-            if noted and not done.sha:
-                done.sha, done.branch, done.failed = noted.sha, noted.branch or "", False
-            self._batch.commit_calls.append(done)
-
     def _progress(self, line: Line) -> None:
         """A subagent's line nested in its parent's transcript, which may be the only copy."""
         if not contains(bytes(line.data), b'"agent_progress"'):
@@ -299,7 +252,7 @@ class Transcript:
         model = call.sent.model if call.sent else self.state.sent.pop(bytes(line.parent_uuid), None)
         if call.came and call.came.usage:
             key, place = f"{NAME}:{call.came.request_id or _text(line.uuid)}", self._place(line)
-            turn, usage = Turn(key, _time(line.timestamp), place, place.claim), call.came.usage
+            turn, usage = Turn(key, time_of(line), place, place.claim), call.came.usage
             self._bill(key, turn, model, COMPACTION if call.source == "compact" else HIDDEN, usage, usage)
         elif model and not call.came:
             self.state.sent[bytes(line.uuid)] = model
@@ -317,26 +270,12 @@ class Transcript:
         key = blake2b(msgpack.encode((stream.session, started, totals)), digest_size=12).hexdigest()
         parent, copied_at = state.copied
         inherits = parent if started <= copied_at else ""
-        time, usd = _time(dated.timestamp), repr(line.total_cost or 0.0)
+        time, usd = time_of(dated), repr(line.total_cost or 0.0)
         self._batch.rollups.append(
             Rollup(key, self._batch.stream(stream), time, started, usd, totals, inherits, state.opener)
         )
         state.opener = ""
 
 
-def _time(timestamp: datetime | None) -> int:
-    if timestamp is None:
-        raise msgspec.ValidationError("a response has no timestamp")
-    return instant(timestamp)
-
-
-def _lenient(raw: Raw, shape: type[Shape]) -> Shape | None:
-    """Tools' input and output take any shape, and an odd one is no fault in the transcript."""
-    try:
-        return msgspec.json.decode(str(raw, "utf-8", "replace"), type=shape)
-    except msgspec.DecodeError:
-        return None
-
-
 def _text(raw: Raw) -> str:
-    return (_lenient(raw, str) or "")[:200]
+    return (lenient(raw, str) or "")[:200]

@@ -6,6 +6,7 @@ from msgspec import Struct
 
 from agent_cost.facts import Subagent
 from agent_cost.readers.codex.records import SessionMeta, Source, SubagentSource
+from agent_cost.readonly.files import printable
 
 _UUID = re.compile(r"([0-9a-f]{8})-([0-9a-f]{4})-([0-9a-f])[0-9a-f]{3}-[0-9a-f]{4}-[0-9a-f]{12}")
 
@@ -24,7 +25,7 @@ class Thread(Struct, array_like=True, gc=False):
     @classmethod
     def of_file(cls, name: str) -> "Thread":
         """What is known of a thread whose header is lost."""
-        thread = found[0] if (found := _UUID.search(name)) else name.encode(errors="replace").decode()
+        thread = found[0] if (found := _UUID.search(name)) else printable(name)
         return cls(thread, thread, thread, scope=thread)
 
     @classmethod

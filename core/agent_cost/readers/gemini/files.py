@@ -11,7 +11,7 @@ from agent_cost.facts import MAX_NAME, Cursor
 from agent_cost.readers.gemini import is_subagent
 from agent_cost.readers.gemini.chat import Chat, State
 from agent_cost.readers.gemini.records import FORMAT
-from agent_cost.readonly.files import open_file, read_document, stamp
+from agent_cost.readonly.files import open_file, printable, read_document, stamp
 from agent_cost.tail import MAX_LINE, Lines, Tail
 
 _saved_state = msgpack.Decoder(State).decode
@@ -19,7 +19,7 @@ _saved_state = msgpack.Decoder(State).decode
 
 def read_chat(path: str, source: str, cursor: Cursor, batch: Batch) -> Cursor:
     place = PurePath(path)
-    name, folder = (text.encode(errors="replace").decode() for text in (place.stem, place.parent.name))
+    name, folder = printable(place.stem), printable(place.parent.name)
     state = State(folder, name) if is_subagent(place) else State(name)
     chats = place.parent.parent if state.subagent else place.parent
     cwd = _project_root(chats.parent)

@@ -17,7 +17,7 @@ from agent_cost.readers.opencode.records import (
     decoded,
 )
 from agent_cost.readers.opencode.sessions import lineage
-from agent_cost.readonly.files import look, read_document, walk
+from agent_cost.readonly.files import look, printable, read_document, walk
 
 
 def read_message(path: str, source: str, cursor: Cursor, batch: Batch) -> Cursor:
@@ -43,7 +43,7 @@ def read_message(path: str, source: str, cursor: Cursor, batch: Batch) -> Cursor
 
 
 def _name(folder: str) -> str:
-    return os.fsencode(os.path.basename(folder)).decode(errors="replace")
+    return printable(os.path.basename(folder))
 
 
 def _commit_parts(folder: str, batch: Batch) -> list[bytes]:
