@@ -18,7 +18,7 @@ from agent_cost.readonly.files import stamp
 
 MAX_LINE = 100 * 2**20
 # Small enough to stay in the processor's cache between the searches and the decoding.
-CHUNK = 256 * 2**10
+CHUNK = 512 * 2**10
 # Bounds the facts held in memory, whatever the size of the file.
 BYTES_PER_READ = 64 * 2**20
 _FINGERPRINT_BYTES = 512

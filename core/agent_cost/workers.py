@@ -19,7 +19,7 @@ from agent_cost.readonly.files import is_gone
 if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
 
-BATCH_BYTES = 12 * 2**20
+BATCH_BYTES = 24 * 2**20
 # Below this, starting processes takes longer than they save.
 PARALLEL_BYTES = 48 * 2**20
 MAX_WORKERS = 8

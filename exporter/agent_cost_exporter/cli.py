@@ -72,4 +72,8 @@ def main() -> None:
     # An argument or a terminal may be in any encoding, and a name that it cannot carry is no reason to fail.
     for stream in (sys.stdout, sys.stderr):
         stream.reconfigure(errors="replace")  # type: ignore[union-attr]
-    cli(prog_name="agent-cost")
+    try:
+        cli(prog_name="agent-cost")
+    finally:
+        # Spares the interpreter a last collection of everything.
+        gc.freeze()

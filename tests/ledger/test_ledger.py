@@ -2,6 +2,7 @@
 
 import sqlite3
 import stat
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 
 import pytest
@@ -106,3 +107,12 @@ def test_the_state_is_private_and_a_backup_never_overwrites(world, path):
         daemon.step()
         for file in (world.state, copy, *contents(world.state)):
             assert not stat.S_IMODE(file.stat().st_mode) & 0o077, file
+
+
+def test_reports_that_start_together_on_no_ledger_all_give_the_total(world):
+    world.write([response(at) for at in range(300)])
+    with ThreadPoolExecutor(4) as pool:
+        results = list(pool.map(lambda _: world.run("report", "--format", "csv"), range(4)))
+    assert {(result.stdout.splitlines()[-1].split(",")[2], result.stderr) for result in results} == {
+        ("300", "")
+    }

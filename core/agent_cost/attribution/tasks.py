@@ -15,7 +15,9 @@ _STANDARDS = (
 _NUMBERED = r"T\d+"
 _TICKET = rf"(?!(?:{_STANDARDS})\d*-)[A-Z][A-Z0-9]{{1,9}}-\d+(?!\.\d)"
 _ISSUE = r"(?<!&)#\d+"
-DEFAULT_PATTERNS = (rf"(?=[A-Z#][A-Z0-9])(?<![A-Za-z0-9])(?:{_NUMBERED}|{_TICKET}|{_ISSUE})(?![A-Za-z0-9])",)
+_TAG = rf"(?<![A-Za-z0-9])(?=(?P<task>{_NUMBERED}|{_TICKET}|{_ISSUE})(?![A-Za-z0-9]))"
+# Opening with a tag's first character lets `re` skip the rest of a subject quickly.
+DEFAULT_PATTERNS = (rf"[A-Z#](?<={_TAG}.)",)
 _HASH = re.compile(r"[0-9a-f]{7,64}")
 
 

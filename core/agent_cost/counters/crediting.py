@@ -133,7 +133,8 @@ class Counters:
     def _import(self, chosen: str) -> None:
         ledger, now = self._ledger, self._now
         sessions = self._db.execute(
-            f"SELECT s.session, max(r.time) {_WITH_STREAMS} WHERE {chosen} GROUP BY 1 ORDER BY 2 DESC"
+            f"""SELECT session, max(t.last) FROM streams o CROSS JOIN stream_totals t ON t.stream = o.id
+            WHERE session IN (SELECT s.session {_WITH_STREAMS} WHERE {chosen}) GROUP BY 1 ORDER BY 2 DESC"""
         ).fetchall()
         if not sessions:
             return

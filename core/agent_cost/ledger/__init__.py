@@ -14,11 +14,11 @@ APPLICATION_ID = int.from_bytes(b"ACEx")
 # The script at index n turns format n into format n + 1. Once released, a script never changes.
 MIGRATIONS = ["schema.sql"]
 
-# Long enough for another process's first import to end.
-_PATIENCE_SECONDS = 3600
-_CACHE_KB = 2000
-# An import writes all over the index of keys, and this holds that of a million responses.
-_WRITING_CACHE_KB = 64_000
+_OLDEST_SQLITE = (3, 35)
+_PATIENCE_SECONDS = 5
+_BEGIN_READING = "PRAGMA cache_size = -2000; PRAGMA temp_store = FILE; BEGIN"
+# An import writes all over the index of keys, which needs this cache at a million responses.
+_BEGIN_WRITING = "PRAGMA cache_size = -44000; PRAGMA temp_store = MEMORY; BEGIN IMMEDIATE"
 _SETTINGS = ("page_size = 16384", "synchronous = NORMAL", "journal_size_limit = 8000000")
 
 
@@ -31,6 +31,8 @@ class Ledger:
 
     def __init__(self, state_dir: Path | None) -> None:
         self.path = state_dir / FILE_NAME if state_dir else Path("a scratch ledger")
+        if sqlite3.sqlite_version_info < _OLDEST_SQLITE:
+            raise UserError(f"This Python has SQLite {sqlite3.sqlite_version}, and 3.35 or later is needed")
         with explained(self.path):
             if state_dir and not self.path.exists():
                 state_dir.mkdir(mode=0o700, parents=True, exist_ok=True)
@@ -55,13 +57,13 @@ class Ledger:
     @contextmanager
     def writing(self) -> Iterator[None]:
         """All of the block is committed, or none. Inside another such block, it joins that one."""
-        with self._transaction("BEGIN IMMEDIATE", _WRITING_CACHE_KB):
+        with self._transaction(_BEGIN_WRITING):
             yield
 
     @contextmanager
     def reading(self) -> Iterator[None]:
         """Every query in the block sees the same ledger, and none blocks a writer."""
-        with self._transaction("BEGIN", _CACHE_KB):
+        with self._transaction(_BEGIN_READING):
             yield
 
     def value(self, sql: str, *parameters: object) -> Any:
@@ -117,20 +119,19 @@ class Ledger:
                 raise
 
     @contextmanager
-    def _transaction(self, begin: str, cache_kb: int) -> Iterator[None]:
+    def _transaction(self, begin: str) -> Iterator[None]:
         if self.db.in_transaction:
             yield
             return
         with explained(self.path), self.db:
-            self.db.execute(begin)
-            self.db.execute(f"PRAGMA cache_size = -{cache_kb}")
+            self._patiently(begin)
             yield
 
     def _prepare(self) -> None:
         version = self._version()
         for setting in _SETTINGS:
             self.db.execute(f"PRAGMA {setting}")
-        self._use_log()
+        self._patiently("PRAGMA journal_mode = WAL")
         if version < len(MIGRATIONS):
             with self.writing():
                 for script in MIGRATIONS[self._version() :]:
@@ -138,13 +139,13 @@ class Ledger:
                 self.db.execute(f"PRAGMA application_id = {APPLICATION_ID}")
                 self.db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
-    def _use_log(self) -> None:
-        """SQLite does not wait for this switch, so of two processes that create a ledger, one must retry."""
+    def _patiently(self, script: str) -> None:
+        """Waits out another process's import. SQLite's own wait cannot be interrupted, so that is kept short."""
         while True:
             try:
-                self.db.execute("PRAGMA journal_mode = WAL")
+                self.db.executescript(script)
             except sqlite3.OperationalError as error:
-                if error.sqlite_errorcode != sqlite3.SQLITE_BUSY:
+                if error.sqlite_errorcode & 0xFF != sqlite3.SQLITE_BUSY:
                     raise
             else:
                 return

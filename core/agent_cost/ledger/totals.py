@@ -18,7 +18,7 @@ BY_STREAM = "FROM streams s CROSS JOIN responses r ON r.stream = s.id"
 SCOPE = "iif(s.worktree = '', '', s.project)"
 PROMPT = "(r.input + r.cache_read + r.cache_write_5m + r.cache_write_1h)"
 # When response `r` of stream `s` was closed, or 0.
-CLOSED = f"""coalesce((
+_CLOSED = f"""coalesce((
     SELECT c.time FROM closings c
     WHERE c.session = s.session AND c.scope = {SCOPE} AND c.time BETWEEN r.time AND r.time + {OPEN_LIMIT}
     ORDER BY c.time LIMIT 1), 0)"""
@@ -30,8 +30,9 @@ def summed(ledger: Ledger, responses: str, apart: str = "NULL") -> str:
     Responses that differ in the expression `apart` get rows of their own.
     """
     band = " + ".join([f"({PROMPT} > {threshold})" for threshold in _thresholds(ledger)] or ["0 + 0"])
+    closed = _CLOSED if ledger.value("SELECT 1 FROM closings") else "0 + 0"
     return f"""
-        SELECT r.stream, r.time / {SLOT} * {SLOT} AS slot, r.tariff, {band} AS band, {CLOSED} AS closed,
+        SELECT r.stream, r.time / {SLOT} * {SLOT} AS slot, r.tariff, {band} AS band, {closed} AS closed,
             min(r.time) AS first, max(r.time) AS last, max({PROMPT}) AS prompt, count(*) AS calls,
             {", ".join(f"sum(r.{bucket}) AS {bucket}" for bucket in BUCKETS)}
         {responses} AND ({" OR ".join(f"r.{bucket}" for bucket in BUCKETS)})

@@ -7,6 +7,7 @@ from time import monotonic, sleep, thread_time
 
 from agent_cost.errors import UserError
 from agent_cost.ledger import DamagedLedgerError
+from agent_cost_exporter.daemon import memory
 from agent_cost_exporter.daemon.events import Events
 from agent_cost_exporter.daemon.keeper import Keeper
 from agent_cost_exporter.options import progress_bar
@@ -77,6 +78,7 @@ class Loop:
         )
         started = thread_time()
         keeper.sweep()
+        memory.release()
         cost = thread_time() - started
         self._rested = self._timer() + min(SWEEP_SECONDS, 10 * cost)
         self._next_sweep = self._timer() + min(MAX_SWEEP_SECONDS, max(SWEEP_SECONDS, cost / _SWEEP_SHARE))
