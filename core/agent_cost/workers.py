@@ -6,6 +6,7 @@ import sys
 import threading
 from collections import deque
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 from msgspec import Struct, msgpack
@@ -96,21 +97,21 @@ def _in_parallel(waiting: deque[list[Job]]) -> Iterator[tuple[Batch, int]]:
     running: dict[Future[bytes], list[Job]] = {}
 
     def top_up() -> None:
-        while waiting and len(running) < 2 * _cores():
-            running[pool.submit(_read_packed, msgpack.encode(waiting[0]))] = waiting[0]
-            waiting.popleft()
+        with suppress(BrokenExecutor):
+            while waiting and len(running) < 2 * _cores():
+                running[pool.submit(_read_packed, msgpack.encode(waiting[0]))] = waiting[0]
+                waiting.popleft()
 
-    with _pool() as pool:
-        try:
+    with _pool() as pool, suppress(BrokenExecutor):
+        top_up()
+        while running:
+            future = wait(running, return_when=FIRST_COMPLETED).done.pop()
+            batch = msgpack.decode(future.result(), type=Batch)
+            finished = _follow_up(running.pop(future), batch, waiting)
+            # The rest of a long file is read while this part is recorded.
             top_up()
-            while running:
-                future = wait(running, return_when=FIRST_COMPLETED).done.pop()
-                batch = msgpack.decode(future.result(), type=Batch)
-                finished = _follow_up(running.pop(future), batch, waiting)
-                top_up()
-                yield finished
-        except BrokenExecutor:
-            waiting.extend(running.values())
+            yield finished
+    waiting.extend(running.values())
 
 
 def _read_packed(jobs: bytes) -> bytes:

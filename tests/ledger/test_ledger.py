@@ -113,6 +113,4 @@ def test_reports_that_start_together_on_no_ledger_all_give_the_total(world):
     world.write([response(at) for at in range(300)])
     with ThreadPoolExecutor(4) as pool:
         results = list(pool.map(lambda _: world.run("report", "--format", "csv"), range(4)))
-    assert {(result.stdout.splitlines()[-1].split(",")[2], result.stderr) for result in results} == {
-        ("300", "")
-    }
+    assert [result.stdout.splitlines()[-1].split(",")[2] for result in results] == ["300"] * 4

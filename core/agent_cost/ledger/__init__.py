@@ -140,7 +140,7 @@ class Ledger:
                 self.db.execute(f"PRAGMA user_version = {len(MIGRATIONS)}")
 
     def _patiently(self, script: str) -> None:
-        """Waits out another process's import. SQLite's own wait cannot be interrupted, so that is kept short."""
+        """Waits out another process's import, in short turns since SQLite's wait cannot be interrupted."""
         while True:
             try:
                 self.db.executescript(script)
