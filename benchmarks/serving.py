@@ -106,7 +106,7 @@ def api(bench: Bench) -> Iterator[Row]:
     summaries = [f"/api/summary?by={grouping}" for grouping in ("day", "session", "task")]
     with serving(bench.home(given)) as daemon:
         daemon.wait_for("/-/ready")
-        for path in (*summaries, f"/api/sessions/{longest}", "/"):
+        for path in (*summaries, f"/api/sessions/{longest}", "/?since="):
             (body, first), *later = (daemon.get(path) for _ in range(1 + bench.runs))
             if path in summaries:
                 expect(total_tokens(json.loads(body)), given.truth.tokens)
