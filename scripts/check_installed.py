@@ -37,6 +37,7 @@ with tempfile.TemporaryDirectory() as scratch:
             )
         finally:
             daemon.terminate()
+            daemon.communicate()
 
 exported = sum(map(float, re.findall(r"^agent_cost_usd_total\{.* (\S+)$", metrics, re.MULTILINE)))
 assert (round(exported, 9), "$0.11" in page, bool(chart), json.loads(proof)["ok"]) == (
