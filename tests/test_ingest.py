@@ -167,6 +167,12 @@ def test_workers_and_bounded_reads_give_the_ledger_of_one_plain_read(world):
     assert dump(world) == whole
 
 
+def test_files_left_out_of_a_full_batch_are_read_in_the_next(world):
+    for name in range(8):
+        world.write(response(), name=str(name))
+    assert import_in_parallel(world, "workers.BATCH_BYTES, workers.BATCH_RESPONSES = 10**9, 2")["usd"] == "8"
+
+
 def test_a_worker_that_dies_loses_nothing(world):
     for name in range(8):
         world.write(response(), name=str(name))

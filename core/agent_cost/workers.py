@@ -21,6 +21,7 @@ if TYPE_CHECKING:
     from concurrent.futures import Future, ProcessPoolExecutor
 
 BATCH_BYTES = 24 * 2**20
+BATCH_RESPONSES = 2500
 # Below this, starting processes takes longer than they save.
 PARALLEL_BYTES = 48 * 2**20
 MAX_WORKERS = 8
@@ -41,8 +42,11 @@ class Job(Struct, array_like=True):
 
 
 def read(jobs: list[Job]) -> Batch:
+    """Reads the first of these files, and as many more as leave the batch small."""
     batch = Batch()
     for job in jobs:
+        if len(batch.responses) > BATCH_RESPONSES:
+            break
         report = FileReport(job.path, job.agent, job.cursor, source=job.source)
         batch.files.append(report)
         try:
@@ -82,8 +86,11 @@ def _grouped(jobs: list[Job]) -> Iterator[list[Job]]:
 
 
 def _follow_up(group: list[Job], batch: Batch, waiting: deque[list[Job]]) -> tuple[Batch, int]:
-    work = sum(job.work for job in group)
-    for job, report in zip(group, batch.files, strict=True):
+    done, unread = group[: len(batch.files)], group[len(batch.files) :]
+    if unread:
+        waiting.appendleft(unread)
+    work = sum(job.work for job in done)
+    for job, report in zip(done, batch.files, strict=True):
         if report.cursor.more:
             waiting.appendleft([rest := replace(job, cursor=report.cursor)])
             work -= rest.work

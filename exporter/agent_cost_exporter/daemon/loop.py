@@ -36,6 +36,7 @@ class Loop:
 
     def run(self) -> None:
         """Runs until it is interrupted. A step that is cut short is rolled back."""
+        memory.settle()
         with progress_bar() as progress:
             while not self._attempt(lambda: self._keeper.sweep(progress)):
                 sleep(POLL_SECONDS)
