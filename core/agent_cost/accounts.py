@@ -1,6 +1,6 @@
 """The ledger, with the prices and task rules under which it is read."""
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from agent_cost.amounts import Amount, priced
 from agent_cost.attribution.tasks import TaskRules
@@ -33,6 +33,12 @@ class Accounts:
         fresh, _, read, short, long, _ = counts
         quote = self.quote(self.tariff(tariff), time, fresh + read + short + long)
         return quote.model, priced(quote, counts, int(any(counts)), time, time)
+
+    def price_sums(self, sums: Iterable[Sequence[int]]) -> Iterator[tuple[int, str, Amount]]:
+        """The stream, model and amount of each row that a `totals.summed` query gives."""
+        for stream, _, tariff, _, _, first, last, prompt, calls, *counts in sums:
+            quote = self.quote(self.tariff(tariff), first, prompt)
+            yield stream, quote.model, priced(quote, counts, calls, first, last)
 
     def known_session(self, prefix: str) -> str:
         """The one session whose id is, or starts with, `prefix`."""

@@ -102,7 +102,7 @@ def responses(accounts: Accounts, session: str) -> list[PricedResponse]:
     rows = accounts.ledger.db.execute(
         f"""SELECT r.key, r.time, r.tariff, {totals.PROMPT}, {", ".join(f"r.{name}" for name in BUCKETS)},
             {", ".join(f"s.{name}" for name in Stream.__struct_fields__)}
-        FROM streams s CROSS JOIN responses r ON r.stream = s.id WHERE s.session = ?
+        {totals.BY_STREAM} WHERE s.session = ?
         ORDER BY r.time, r.key""",
         (session,),
     )

@@ -6,7 +6,7 @@ from collections.abc import Iterator
 from msgspec import Struct
 
 from agent_cost.accounts import Accounts
-from agent_cost.amounts import Amount, priced
+from agent_cost.amounts import Amount
 from agent_cost.counters.balances import Balances
 from agent_cost.counters.families import ADJUSTMENT, TOKEN_ADJUSTMENT, TOKENS, USD
 from agent_cost.counters.series import stored
@@ -41,12 +41,9 @@ def credited(accounts: Accounts) -> dict[str, Amount]:
         Amount, {key[0]: amount for key, amount in report(accounts, Query(("model",))).rows.items()}
     )
     for chosen in (f"r.id > {int(ledger.recall(WATERMARK, 0))}", "r.id IN (SELECT id FROM uncredited)"):
-        waiting = f"FROM responses r NOT INDEXED CROSS JOIN streams s ON s.id = r.stream WHERE {chosen}"
-        for _, _, tariff, _, _, first, _, prompt, _, *counts in ledger.db.execute(
-            totals.summed(ledger, waiting)
-        ):
-            quote = accounts.quote(accounts.tariff(tariff), first, prompt)
-            by_model[quote.model] += priced(quote, [-count for count in counts])
+        waiting = ledger.db.execute(totals.summed(ledger, f"{totals.BY_ID} WHERE {chosen}"))
+        for _, model, amount in accounts.price_sums(waiting):
+            by_model[model] += -amount
     for _, model, amount in as_credited(accounts):
         by_model[model] += amount
     return by_model

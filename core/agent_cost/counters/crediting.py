@@ -2,14 +2,14 @@
 
 import json
 import os
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Sequence
 from itertools import groupby, product
 from operator import itemgetter
 
 from msgspec.structs import replace
 
 from agent_cost.accounts import Accounts
-from agent_cost.amounts import Amount, priced
+from agent_cost.amounts import Amount
 from agent_cost.attribution.projects import OTHER
 from agent_cost.counters import audit
 from agent_cost.counters.balances import Balances
@@ -47,7 +47,6 @@ MAX_UNKNOWN_MODELS = 40
 
 _TIDY_EVERY = HOUR
 _STATE_TABLES = ("uncredited", "series", "steps", "open_credits", "balances")
-_WITH_STREAMS = "FROM responses r NOT INDEXED CROSS JOIN streams s ON s.id = r.stream"
 
 
 def has_exported(ledger: Ledger) -> bool:
@@ -117,8 +116,9 @@ class Counters:
         new = f"r.id > {watermark} AND NOT ({streaming})"
         imported = "1" if first else self._is_import()
         self._import(f"{new} AND {imported}")
-        others = totals.summed(ledger, f"{_WITH_STREAMS} WHERE {new} AND NOT {imported}", "r.time")
-        for stream, time, model, amount in self._priced(others):
+        others = totals.summed(ledger, f"{totals.BY_ID} WHERE {new} AND NOT {imported}", "r.time")
+        for stream, model, amount in self.accounts.price_sums(self._db.execute(others)):
+            time = amount.first
             self._post(spender(ledger, stream), time, model, amount, live_or_late(time, now))
         ledger.remember(WATERMARK, last)
 
@@ -134,29 +134,23 @@ class Counters:
         ledger, now = self._ledger, self._now
         sessions = self._db.execute(
             f"""SELECT session, max(t.last) FROM streams o CROSS JOIN stream_totals t ON t.stream = o.id
-            WHERE session IN (SELECT s.session {_WITH_STREAMS} WHERE {chosen}) GROUP BY 1 ORDER BY 2 DESC"""
+            WHERE session IN (SELECT s.session {totals.BY_ID} WHERE {chosen}) GROUP BY 1 ORDER BY 2 DESC"""
         ).fetchall()
         if not sessions:
             return
         ledger.remember("imports", number := ledger.recall("imports", 0) + 1)
         epoch, latest = f"{ledger.recall('epoch')}.h{number}", self._latest_sessions()
-        responses = (
-            f"FROM streams s CROSS JOIN responses r ON r.stream = s.id WHERE s.session = ? AND {chosen}"
-        )
+        responses = f"{totals.BY_STREAM} WHERE s.session = ? AND {chosen}"
         # A commit may yet fall between any two responses that can still be closed.
         sums = totals.summed(ledger, responses, f"iif(r.time >= {now - totals.OPEN_LIMIT}, r.time, 0)")
         for session, last in sessions:
             visible, who = session in latest or now - last <= DAY, None
-            for stream, time, model, amount in self._priced(sums, session):
+            for stream, model, amount in self.accounts.price_sums(self._db.execute(sums, (session,))):
+                time = amount.first
                 who = who if who and who.stream == stream else spender(ledger, stream)
                 self._post(who, time, model, amount, Posting(HISTORY, min(time, now), epoch, visible))
             self.series.ease()
         self._expire()
-
-    def _priced(self, sums: str, *parameters: object) -> Iterator[tuple[int, int, str, Amount]]:
-        for stream, _, tariff, _, _, time, _, prompt, calls, *counts in self._db.execute(sums, parameters):
-            quote = self.accounts.quote(self.accounts.tariff(tariff), time, prompt)
-            yield stream, time, quote.model, priced(quote, counts, calls)
 
     def _credit_changed(self) -> int:
         """Returns when the next held response is to be let go."""

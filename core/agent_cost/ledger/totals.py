@@ -15,6 +15,8 @@ from agent_cost.times import DAY, SLOT
 OPEN_LIMIT = 7 * DAY
 
 BY_STREAM = "FROM streams s CROSS JOIN responses r ON r.stream = s.id"
+# For a condition on ids, which SQLite would otherwise answer by scanning an index that it can group by.
+BY_ID = "FROM responses r NOT INDEXED CROSS JOIN streams s ON s.id = r.stream"
 SCOPE = "iif(s.worktree = '', '', s.project)"
 PROMPT = "(r.input + r.cache_read + r.cache_write_5m + r.cache_write_1h)"
 # When response `r` of stream `s` was closed, or 0.

@@ -2,7 +2,6 @@
 
 from msgspec import Struct
 
-from agent_cost import amounts
 from agent_cost.accounts import Accounts
 from agent_cost.amounts import Amount
 from agent_cost.counters import audit
@@ -32,13 +31,8 @@ def listed(names: list[str]) -> str:
 
 def recount(accounts: Accounts, pin: Pin) -> Amount:
     """The total from the responses themselves, where the breakdowns come from the stored sums."""
-    total = Amount()
     sums = accounts.ledger.db.execute(totals.summed(accounts.ledger, pin.responses), pin.parameters)
-    for _, _, tariff, _, _, first, last, prompt, calls, *counts in sums:
-        total += amounts.priced(
-            accounts.quote(accounts.tariff(tariff), first, prompt), counts, calls, first, last
-        )
-    return total
+    return sum((amount for _, _, amount in accounts.price_sums(sums)), Amount())
 
 
 def adds_up(breakdown: Report, total: Amount) -> Check:
